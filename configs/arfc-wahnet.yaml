@@ -1,0 +1,16 @@
+# The shipped mask refiner. Paths are under `irwatch train --data`; docs/training.md has every key.
+network: arfc-wahnet
+preset: small
+steps: 4000
+batch: 16
+learning_rate: 0.003
+pasted: 0.35
+data:
+  # Published masks.
+  - {path: sirst, share: 15}
+  - {path: irstd-1k, share: 25}
+  - {path: sidd, share: 20}
+  # Boxes only: masks come from thresholding the targets that stand against plain sky.
+  - {path: halmstad/train, share: 22, every: 15, loose_boxes: true}
+  - {path: antiuav-stills, share: 15}
+  - {path: sim, share: 3}

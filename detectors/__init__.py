@@ -1,0 +1,1 @@
+"""Finds targets in frames and outlines them. Only `networks`, `training` and export need torch."""

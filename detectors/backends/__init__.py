@@ -1,0 +1,62 @@
+"""The runtimes that a network can run on, and the choice between them."""
+
+import ctypes
+import sys
+from enum import StrEnum
+from importlib.util import find_spec
+from typing import Protocol
+
+import numpy as np
+
+from detectors.weights import Header, Weights
+from sources.errors import InputError
+
+
+class Device(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
+class Backend(Protocol):
+    header: Header
+    description: str
+
+    def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
+        """8-bit images (B, H, W) to the network's outputs, valid until the next call."""
+
+
+def _why_no_cuda() -> str | None:
+    # The driver is looked for first, because importing torch takes seconds.
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return "this machine has no NVIDIA driver"
+    if find_spec("torch") is None:
+        return "torch is not installed (it is in irwatch's `torch` extra)"
+    import torch
+
+    return None if torch.cuda.is_available() else "torch finds no usable GPU"
+
+
+def resolve_device(device: Device) -> Device:
+    """`cpu` or `cuda`."""
+    if device is Device.CPU:
+        return device
+    obstacle = _why_no_cuda()
+    if obstacle and device is Device.CUDA:
+        raise InputError(f"--device cuda: {obstacle}; use --device cpu")
+    return Device.CPU if obstacle else Device.CUDA
+
+
+def open_backend(weights: Weights, device: Device) -> Backend:
+    """`device` is one that `resolve_device` returned."""
+    if device is Device.CPU and weights.graph is not None:
+        from detectors.backends.openvino_cpu import OpenVinoBackend
+
+        return OpenVinoBackend(weights)
+    if find_spec("torch") is None:
+        raise InputError(f"{weights.path}: not exported; run `irwatch export` on it")
+    from detectors.backends.pytorch import TorchBackend
+
+    return TorchBackend(weights, device.value, half=device is Device.CUDA)

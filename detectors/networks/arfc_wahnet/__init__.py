@@ -1,0 +1,1 @@
+"""ARFC-WAHNet: a U-Net of MRFFIConv, WFED, HLFF and GMEA."""

@@ -1,0 +1,73 @@
+"""MRFFIConv: three kinds of convolution, mixed by a gate (equations 1 to 6)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from detectors.networks.layers import ConvNorm, squeeze_mlp
+
+
+class MultiScaleDilatedConv(nn.Module):
+    """MSDC, equations 1 and 2."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.scales = nn.ModuleList(ConvNorm(inputs, outputs, 3, dilation=d) for d in (1, 2, 3))
+        self.overall = nn.Sequential(nn.Conv2d(inputs, outputs, 1), nn.ReLU())
+        self.merge = ConvNorm(4 * outputs, outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        scales = [scale(x) for scale in self.scales]
+        overall = self.overall(x.mean((2, 3), keepdim=True)).expand_as(scales[0])
+        return self.merge(torch.cat([*scales, overall], dim=1))
+
+
+class DeformableConv(nn.Module):
+    """Modulated deformable 3x3, equation 3, as grid sampling of nine taps and a 1x1."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.steer = nn.Conv2d(inputs, 27, 3, padding=1)  # nine taps' x, y, then modulation
+        for parameter in self.steer.parameters():
+            nn.init.zeros_(parameter)
+        self.project = nn.Conv2d(9 * inputs, outputs, 1, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        batch, channels, height, width = x.shape
+        # Positions stay in full precision: half floats cannot hold a fraction of a pixel.
+        shift_x, shift_y, modulation = self.steer(x).float().chunk(3, dim=1)
+        tap = torch.arange(9, device=x.device)[:, None, None]
+        columns = torch.arange(width, device=x.device) + (tap % 3 - 1) + shift_x
+        rows = torch.arange(height, device=x.device)[:, None] + (tap // 3 - 1) + shift_y
+        grid = torch.stack([(2 * columns + 1) / width - 1, (2 * rows + 1) / height - 1], dim=4)
+        taps = functional.grid_sample(x.float(), grid.flatten(1, 2), align_corners=False)
+        taps = taps * modulation.sigmoid().reshape(batch, 1, 9 * height, width)
+        return self.project(taps.reshape(batch, 9 * channels, height, width).to(x.dtype))
+
+
+class DifferenceConv(nn.Module):
+    """MDDC, equation 4: the cross and the diagonal central differences, as one 3x3."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        # The eight neighbours in reading order: the cross and the diagonals share none.
+        self.neighbours = nn.Parameter(torch.randn(outputs, inputs, 8) / (16 * inputs) ** 0.5)
+
+    def forward(self, x: Tensor) -> Tensor:
+        before, after = self.neighbours.chunk(2, dim=2)
+        centre = -self.neighbours.sum(2, keepdim=True)
+        kernel = torch.cat([before, centre, after], dim=2).reshape(*centre.shape[:2], 3, 3)
+        return functional.conv2d(x, kernel, padding=1)
+
+
+class MRFFIConv(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        kinds = MultiScaleDilatedConv, DeformableConv, DifferenceConv
+        self.branches = nn.ModuleList(kind(inputs, outputs) for kind in kinds)
+        self.gate = nn.Sequential(squeeze_mlp(inputs, len(kinds)), nn.Softmax(dim=1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        shares = self.gate(x.mean((2, 3), keepdim=True)).split(1, dim=1)
+        msdc, dcn, mddc = (s * branch(x) for s, branch in zip(shares, self.branches, strict=True))
+        return msdc + dcn + mddc

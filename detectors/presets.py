@@ -1,0 +1,104 @@
+"""The sizes of the two networks. A weights file records the one it was trained at."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class DetectorShape(BaseModel):
+    """IRWT-YOLO's widths and depths. Pairs are for levels P2 and P3."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    network: Literal["irwt-yolo"] = "irwt-yolo"
+    stem: int
+    widths: tuple[int, int, int, int]
+    depth: int  # blocks in each backbone level
+    shuffle_units: int  # in each of RCSCAA's two stacks
+    attention_heads: int
+    region_cells: tuple[int, int]  # the side of a routing region
+    pooled_cells: int  # the side that a region's keys and values are averaged to
+    routed_regions: int = 4
+    routing_reach: int | None  # in regions; None routes across the whole image
+    mlp_ratio: int
+    token_norm: Literal["layer", "batch"]
+    context_cells: int | None  # what DCPPA's channel attention averages over; None is the image
+    strip: int  # context anchor attention has kernels of strip + 2 * level
+    anchor_strides: tuple[int, int, int, int]  # of that attention's pooling, by level
+    aggregate_kernel: Literal[1, 3]  # of the convolution that merges RCSCAA's three taps
+    box_tower: int
+    class_tower: int
+    tower_depth: int
+    bins: int
+
+    @property
+    def multiple(self) -> int:
+        """Input sides must be multiples of this."""
+        return max(32, 4 * self.region_cells[0], 8 * self.region_cells[1])
+
+
+class SegmenterShape(BaseModel):
+    """ARFC-WAHNet's widths and depths."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    network: Literal["arfc-wahnet"] = "arfc-wahnet"
+    widths: tuple[int, ...]  # one for each encoder stage, then the bottleneck
+    rounds: int  # of MRFFIConv in each stage
+
+    @property
+    def multiple(self) -> int:
+        """Input sides must be multiples of this."""
+        return 2 ** (len(self.widths) - 1)
+
+
+Shape = DetectorShape | SegmenterShape
+
+PRESETS: dict[str, dict[str, Shape]] = {
+    "irwt-yolo": {
+        "paper": DetectorShape(
+            stem=32,
+            widths=(64, 128, 256, 512),
+            depth=2,
+            shuffle_units=1,
+            attention_heads=8,
+            region_cells=(16, 16),
+            pooled_cells=4,
+            routing_reach=None,
+            mlp_ratio=4,
+            token_norm="layer",
+            context_cells=None,
+            strip=11,
+            anchor_strides=(1, 1, 1, 1),
+            aggregate_kernel=3,
+            box_tower=64,
+            class_tower=64,
+            tower_depth=2,
+            bins=16,
+        ),
+        "small": DetectorShape(
+            stem=16,
+            widths=(16, 32, 48, 64),
+            depth=1,
+            shuffle_units=1,
+            attention_heads=1,
+            region_cells=(8, 4),
+            pooled_cells=2,
+            routing_reach=1,
+            mlp_ratio=2,
+            token_norm="batch",
+            context_cells=3,
+            strip=3,
+            anchor_strides=(4, 2, 1, 1),
+            aggregate_kernel=1,
+            box_tower=16,
+            class_tower=32,
+            tower_depth=1,
+            bins=8,
+        ),
+    },
+    "arfc-wahnet": {
+        "paper": SegmenterShape(widths=(8, 16, 32, 64, 128), rounds=2),
+        "small": SegmenterShape(widths=(8, 16, 16), rounds=1),
+    },
+}

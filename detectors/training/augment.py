@@ -1,0 +1,89 @@
+"""Changes that a camera or a scene could make, which must not change the answer."""
+
+import math
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from detectors.crops import Crop
+from detectors.training.corpus import Target
+from sources.frame import Image
+from sources.labels import Boxes, as_boxes
+
+_MIN_CONTRAST = 14.0  # grey levels
+_OVERLAY_CHARACTERS = list("0123456789:.-+/()[] *oNEWSHOTFLIR")
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+
+def random_step(rng: Generator, target_side: float = 0.0) -> float:
+    """Image pixels to a crop pixel. A small target's size is a clue to its class, so it is kept."""
+    if rng.random() < 0.45:
+        return 1.0
+    return log_uniform(rng, 0.75, float(np.clip(target_side / 10, 1.2, 3.5)))
+
+
+def paste(
+    scene: np.ndarray, target: Target, x: float, y: float, step: float, rng: Generator
+) -> tuple[Boxes, np.ndarray] | None:
+    """Blend a lifted target into a float scene, centred at x, y.
+
+    Returns its box and opacity, or None, with the scene unchanged, where it would not show.
+    """
+    assert target.matte is not None
+    origin = target.matte.crop
+    box = origin.boxes_from_image(as_boxes(target.box))
+    centre_x, centre_y = box[0, :2] + box[0, 2:] / 2
+    height, width = scene.shape
+    view = Crop(round(centre_x - x * step), round(centre_y - y * step), width, height, step)
+    opacity = view.cut(target.matte.opacity)
+    under = scene[opacity > 0.05]
+    if under.size == 0:
+        return None
+    level, clutter = float(under.mean()), float(under.std())
+    contrast = target.matte.contrast * log_uniform(rng, 0.5, 1.3)
+    contrast = math.copysign(max(abs(contrast), _MIN_CONTRAST), contrast)
+    # It must stand out from what it lands on, or the label would mark nothing.
+    if abs(np.clip(level + contrast, 0, 255) - level) < max(abs(contrast) / 2, 5 * clutter):
+        return None
+    scene += opacity * (level + contrast - scene)
+    return view.boxes_from_image(box), opacity
+
+
+def add_overlay(scene: np.ndarray, rng: Generator) -> None:
+    """Burned-in text or stuck pixels."""
+    height, width = scene.shape
+    if rng.random() < 0.3:
+        scene[rng.integers(height, size=3), rng.integers(width, size=3)] = rng.choice([0, 255, 255])
+        return
+    ink = np.zeros(scene.shape, np.uint8)
+    text = "".join(rng.choice(_OVERLAY_CHARACTERS, rng.integers(2, 12)))
+    corner = int(rng.integers(-10, width - 10)), int(rng.integers(8, height))
+    cv2.putText(ink, text, corner, cv2.FONT_HERSHEY_SIMPLEX, rng.uniform(0.25, 0.7), 255)
+    scene += ink / np.float32(255) * (rng.uniform(190, 255) - scene)
+
+
+def through_another_camera(scene: np.ndarray, rng: Generator) -> Image:
+    """Random focus, sharpening, gain, level, noise and polarity."""
+    scene = np.clip(scene, 0, 255)
+    optics = rng.random()
+    if optics < 0.25:
+        blurred = cv2.GaussianBlur(scene, (0, 0), rng.uniform(0.4, 0.9 if optics < 0.15 else 2))
+        scene = blurred if optics < 0.15 else scene + rng.uniform(0.3, 1.2) * (scene - blurred)
+    if rng.random() < 0.75:
+        mean = float(scene.mean())
+        level = float(np.clip(mean + rng.uniform(-45, 55), min(mean, 20), max(mean, 200)))
+        scene = (scene - mean) * log_uniform(rng, 0.6, 1.4) + level
+    if rng.random() < 0.3:
+        scene = scene + rng.standard_normal(scene.shape, np.float32) * log_uniform(rng, 0.4, 2.5)
+    if rng.random() < 0.1:
+        scene = 255 - scene
+    return np.clip(scene + 0.5, 0, 255).astype(np.uint8)
+
+
+def compressed(image: Image, rng: Generator) -> Image:
+    quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 96))]
+    return np.asarray(cv2.imdecode(cv2.imencode(".jpg", image, quality)[1], 0), np.uint8)

@@ -1,0 +1,100 @@
+"""The training data, held in memory and indexed for balanced sampling."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from detectors.training.matting import Matte, lift
+from detectors.training.recipe import DataSet
+from sources.datasets import clip_stills, open_stills
+from sources.datasets.stills import Still
+from sources.errors import InputError
+from sources.labels import as_boxes
+from sources.simulator import CYCLE_SECONDS, SIMULATOR, SimulatedCamera
+
+Item = TypeVar("Item")
+
+_SIMULATED_SEEDS = range(1000, 1060)  # the demo and the tests use seeds below these
+_MAX_MATTE_SIDE = 160
+_CLEAN_CLARITY = 14  # below this, a matte would carry pieces of its background with it
+
+
+@dataclass(frozen=True)
+class Target:
+    still: Still
+    box: np.ndarray
+    kind: int
+    matte: Matte | None
+
+
+@dataclass
+class Collection:
+    """One data set. Targets are listed by class, so that a rare class is shown as often."""
+
+    stills: list[Still] = field(default_factory=list)
+    targets: dict[int, list[Target]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, still: Still, loose_boxes: bool) -> None:
+        mattes = [
+            lift(still.image, box) if 0 < min(box[2:]) <= max(box[2:]) <= _MAX_MATTE_SIDE else None
+            for box in still.labels.boxes
+        ]
+        if loose_boxes:
+            if not all(mattes):
+                return
+            tight = as_boxes([matte.tight_box() for matte in mattes if matte])
+            still = replace(still, labels=replace(still.labels, boxes=tight))
+        self.stills.append(still)
+        for box, kind, matte in zip(still.labels.boxes, still.labels.classes, mattes, strict=True):
+            clean = matte if matte and matte.clarity > _CLEAN_CLARITY else None
+            self.targets[int(kind)].append(Target(still, box, int(kind), clean))
+
+
+def choose(items: Sequence[Item], rng: np.random.Generator) -> Item:
+    return items[int(rng.integers(len(items)))]
+
+
+def _simulated_stills() -> Iterator[Still]:
+    for seed in _SIMULATED_SEEDS:
+        camera = SimulatedCamera(seed, 384, 320, drones=2, birds=3)
+        for cycle in range(8):
+            index = round((cycle * CYCLE_SECONDS + 2 + cycle / 2) * camera.fps)
+            yield Still(f"{seed}/{index}", *camera.render(index))
+
+
+def _read(data_set: DataSet, root: Path) -> Collection:
+    path = root / data_set.path
+    if data_set.path == SIMULATOR:
+        stills = _simulated_stills()
+    else:
+        stills = open_stills(path, "train") or clip_stills(path, data_set.every)
+    collection = Collection()
+    for still in stills:
+        collection.add(still, data_set.loose_boxes)
+    if not collection.stills:
+        raise InputError(f"{path}: holds no labelled images; see docs/training.md for the layouts")
+    return collection
+
+
+class Corpus:
+    def __init__(self, data_sets: Sequence[DataSet], root: Path) -> None:
+        self._collections = [_read(data_set, root) for data_set in data_sets]
+        self._shares = np.array([data_set.share for data_set in data_sets])
+        self._target_shares = self._shares * [bool(each.targets) for each in self._collections]
+        if not self._target_shares.any():
+            raise InputError(f"{root}: the recipe's data has no labelled targets; add some")
+
+    def _collection(self, shares: np.ndarray, rng: np.random.Generator) -> Collection:
+        bounds = shares.cumsum()
+        return self._collections[np.searchsorted(bounds, rng.random() * bounds[-1], "right")]
+
+    def random_still(self, rng: np.random.Generator) -> Still:
+        return choose(self._collection(self._shares, rng).stills, rng)
+
+    def random_target(self, rng: np.random.Generator) -> Target:
+        by_class = self._collection(self._target_shares, rng).targets
+        return choose(choose(list(by_class.values()), rng), rng)

@@ -1,0 +1,103 @@
+"""Training pictures for the detector: grids of small cuts from unrelated scenes.
+
+Nearly all of a frame is empty, so a grid shows many more targets for the same cost. It also
+leaves the network no scene from which to guess a target's class.
+"""
+
+from collections import deque
+from itertools import pairwise, product
+
+import numpy as np
+from numpy.random import Generator
+
+from detectors.crops import Crop
+from detectors.training import augment
+from detectors.training.corpus import Corpus, choose
+from sources.datasets.stills import Still
+from sources.frame import Image
+from sources.labels import Labels, as_boxes, centres, overlap_areas
+
+_TILE_SIDES = (256, 128, 128, 85, 85, 85, 85, 64, 64, 64)
+_TARGET_SHARE = 0.8  # of tiles
+_MIN_VISIBLE = 0.4  # of a box's area, for it to stay labelled at a tile's edge
+_PASTE_ATTEMPTS = 3
+_MAX_MISTAKES = 6000
+
+
+def _view_inside(still: Still, x: float, y: float, size: tuple[int, int], step: float) -> Crop:
+    """A crop near x, y that stays within the image where it fits."""
+    half = np.multiply(size, step / 2)
+    far = np.maximum(still.image.shape[::-1] - half, half)
+    x, y = np.clip((x, y), half, far)
+    return Crop.around(x, y, *size, step)
+
+
+def _busy_point(image: Image, rng: Generator) -> tuple[float, float]:
+    """The most spot-like of some random pixels, since flat sky teaches little."""
+    count = int(augment.log_uniform(rng, 1, 300))
+    rows, columns = (rng.integers(side, size=count) for side in image.shape)
+    above, left = np.maximum(rows - 4, 0), np.maximum(columns - 4, 0)
+    ring = np.maximum(image[above, columns], image[rows, left])
+    best = np.argmax(image[rows, columns].astype(np.int16) - ring)
+    return float(columns[best]), float(rows[best])
+
+
+class MosaicMaker:
+    def __init__(self, corpus: Corpus, pasted: float) -> None:
+        self._corpus, self._pasted = corpus, pasted
+        # Places where the network recently saw a target that is not there.
+        self.mistakes: deque[tuple[Still, float, float]] = deque(maxlen=_MAX_MISTAKES)
+
+    def _background(self, rng: Generator) -> tuple[Still, float, float]:
+        if self.mistakes and rng.random() < min(0.3, len(self.mistakes) / 1000):
+            return choose(self.mistakes, rng)
+        still = self._corpus.random_still(rng)
+        return still, *_busy_point(still.image, rng)
+
+    def _tile(self, width: int, height: int, rng: Generator) -> tuple[Image, Labels]:
+        target = self._corpus.random_target(rng)
+        shown = rng.random() < _TARGET_SHARE
+        moved = shown and target.matte is not None and rng.random() < self._pasted
+        target_step = augment.random_step(rng, max(target.box[2:]))
+        target_step = max(target_step, 1.2 * max(target.box[2:]) / min(width, height))
+        if shown and not moved:
+            still, (x, y), step = target.still, centres(target.box), target_step
+        else:
+            (still, x, y), step = self._background(rng), augment.random_step(rng)
+        x, y = (x, y) + rng.uniform(-0.35, 0.35, 2) * (width, height) * step
+        view = _view_inside(still, x, y, (width, height), step)
+        scene = view.cut(still.image).astype(np.float32)
+        boxes, classes = view.boxes_from_image(still.labels.boxes), still.labels.classes
+        if rng.random() < 0.06:
+            augment.add_overlay(scene, rng)
+        for _ in range(_PASTE_ATTEMPTS if moved else 0):
+            spot = rng.uniform(0.12, 0.88, 2) * (width, height)
+            size = target.box[2:] / target_step + 6
+            if overlap_areas(as_boxes([*(spot - size / 2), *size]), boxes).any():
+                continue
+            if pasted := augment.paste(scene, target, spot[0], spot[1], target_step, rng):
+                boxes, classes = np.concatenate([boxes, pasted[0]]), np.append(classes, target.kind)
+                break
+        if rng.random() < 0.5:
+            scene = scene[:, ::-1]
+            boxes[:, 0] = width - boxes[:, 0] - boxes[:, 2]
+        start = np.clip(boxes[:, :2], 0, (width, height))
+        sizes = np.clip(boxes[:, :2] + boxes[:, 2:], 0, (width, height)) - start
+        visible = sizes.prod(1) > _MIN_VISIBLE * boxes[:, 2:].prod(1)
+        labels = Labels.of(np.hstack([start, sizes])[visible], classes[visible])
+        return augment.through_another_camera(scene, rng), labels
+
+    def make(self, side: int, rng: Generator) -> tuple[Image, Labels]:
+        count = max(1, round(side / choose(_TILE_SIDES, rng)))
+        edges = np.linspace(0, side, count + 1) + np.zeros((2, 1))
+        edges[:, 1:-1] += rng.uniform(-0.15, 0.15, (2, count - 1)) * side / count
+        rows, columns = (pairwise(axis) for axis in edges.astype(int).tolist())
+        image = np.empty((side, side), np.uint8)
+        boxes, classes = [], []
+        for (top, bottom), (left, right) in product(rows, columns):
+            image[top:bottom, left:right], labels = self._tile(right - left, bottom - top, rng)
+            boxes.append(labels.boxes + np.array([left, top, 0, 0]))
+            classes.append(labels.classes)
+        if rng.random() < 0.25:
+            image = augment.compressed(image, rng)
+        return image, Labels.of(np.concatenate(boxes), np.concatenate(classes))

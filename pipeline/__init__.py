@@ -1,0 +1,1 @@
+"""Wires sources, detectors and trackers together, and delivers what they find."""

@@ -1,0 +1,129 @@
+"""Options and habits that the commands share."""
+
+import logging
+import math
+import signal
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from detectors.backends import Device
+from sources.errors import InputError
+
+if TYPE_CHECKING:
+    from detectors.models import Models
+    from sources.recordings import Recording
+
+USER_MISTAKE = 2
+
+Item = TypeVar("Item")
+
+log = logging.getLogger("irwatch")
+
+
+def _a_number(value: float) -> float:
+    if math.isnan(value):
+        raise typer.BadParameter("not a number")
+    return value
+
+
+DeviceOption = Annotated[Device, typer.Option(help="auto takes CUDA when torch finds a GPU.")]
+WeightsOption = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="Use in place of the shipped weights; one for each network."),
+]
+FpsOption = Annotated[
+    float, typer.Option(min=0.1, max=1000, callback=_a_number, help="The clock of an image folder.")
+]
+SearchIntervalOption = Annotated[
+    float,
+    typer.Option(
+        min=0,
+        max=10,
+        callback=_a_number,
+        metavar="SECONDS",
+        help="The longest time between whole-frame searches; 0 searches every frame.",
+    ),
+]
+PublishOption = Annotated[
+    str | None, typer.Option(metavar="ENDPOINT", help="Where ZeroMQ publishes.")
+]
+CatchUpPortOption = Annotated[
+    int | None,
+    typer.Option(min=1, max=65535, help="The catch-up port. By default, the next one up."),
+]
+HttpOption = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Serves /metrics and /healthz.")
+]
+StateOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Holds the alert journal.")]
+
+
+def load_models(device: Device, weights: Sequence[Path] | None) -> "Models":
+    from detectors.models import Models
+
+    models = Models.load(device, weights or [])
+    log.info("%s", models.description)
+    return models
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot be a folder ({error.strerror}); change --out"
+        ) from error
+
+
+def progress_bar() -> Progress:
+    """On standard error, and only when that is a terminal."""
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+
+
+def with_progress(items: Iterable[Item], description: str) -> Iterator[Item]:
+    with progress_bar() as bar:
+        yield from bar.track(items, description=description)
+
+
+class Batch:
+    """Work on many inputs, in which a bad one is reported and the rest go on."""
+
+    def __init__(self) -> None:
+        self._failed = False
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            log.error("%s", error)
+            self._failed = True
+
+    def recordings(self, paths: Sequence[Path]) -> list["Recording"]:
+        from sources.recordings import find_recordings, with_distinct_names
+
+        found = []
+        for path in paths:
+            with self.attempt():
+                found += find_recordings(path)
+        return with_distinct_names(found)
+
+    def exit_if_any_failed(self) -> None:
+        if self._failed:
+            raise typer.Exit(USER_MISTAKE)
+
+
+def stop_on_signals() -> threading.Event:
+    """An event that Ctrl-C or SIGTERM sets, so that work ends between frames."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop

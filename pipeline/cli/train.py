@@ -1,0 +1,84 @@
+"""`irwatch train` and `irwatch export`."""
+
+from collections import deque
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated
+
+import typer
+
+from detectors.backends import Device, resolve_device
+from detectors.weights import load_weights
+from pipeline.cli import common
+from pipeline.cli.common import log
+
+_LOSS_STEPS = 100  # the loss shown is the mean of this many, and is logged this often
+
+
+def train(
+    recipe_path: Annotated[
+        Path, typer.Argument(metavar="RECIPE", help="A YAML file, such as those in configs/.")
+    ],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Receives the weights. A run there is resumed.")
+    ],
+    data: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder that the recipe's paths are under.")
+    ] = Path(),
+    steps: Annotated[int | None, typer.Option(min=1, help="In place of the recipe's.")] = None,
+    weights: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Start from these, not from random ones.")
+    ] = None,
+    device: common.DeviceOption = Device.AUTO,
+) -> None:
+    """Train the detector or the mask refiner from a recipe."""
+    from detectors.training.recipe import load_recipe
+
+    recipe = load_recipe(recipe_path)
+    recipe.steps = steps or recipe.steps
+    start = load_weights(weights) if weights else None
+    device = resolve_device(device)
+
+    import torch
+
+    from detectors.training.corpus import Corpus
+    from detectors.training.loop import WEIGHTS, Run
+
+    common.make_folder(out)
+    run = Run(recipe, out, torch.device(device.value), start)
+    log.info("%s on %s, from step %d of %d", recipe.network, device, run.step, recipe.steps)
+    corpus = Corpus(recipe.data, data)
+    losses: deque[float] = deque(maxlen=_LOSS_STEPS)
+    stop = common.stop_on_signals()
+    with common.progress_bar() as bar:
+        task = bar.add_task("training", total=recipe.steps, completed=run.step)
+        for loss in run.train(corpus, stop):
+            losses.append(loss)
+            bar.update(task, completed=run.step, description=f"loss {fmean(losses):.3f}")
+            if bar.disable and run.step % _LOSS_STEPS == 0:
+                log.info("step %d: loss %.3f", run.step, fmean(losses))
+    if run.step < recipe.steps:
+        log.info("stopped at step %d; run the same command to go on", run.step)
+        raise typer.Exit(1)
+    log.info("wrote %s; `irwatch export` prepares it for the CPU", out / WEIGHTS)
+
+
+def export(
+    weights: Annotated[Path, typer.Argument(metavar="WEIGHTS", help="From `irwatch train`.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The .safetensors file to write.")],
+) -> None:
+    """Fold and convert trained weights for the CPU runtime, and check the result."""
+    trained = load_weights(weights)
+    if out.suffix != ".safetensors":
+        raise typer.BadParameter("give a file name that ends in .safetensors", param_hint="--out")
+
+    import onnx  # noqa: F401 - torch's exporter needs it, and hides its absence in another error
+
+    from detectors import export as exporter
+
+    try:
+        difference = exporter.export(trained, out)
+    except exporter.ExportError as error:
+        log.error("%s", error)
+        raise typer.Exit(1) from error
+    log.info("wrote %s; it is within %.1e of the torch network", out, difference)

@@ -1,0 +1,183 @@
+"""The one thread that numbers each alert message, commits it to the journal, then publishes it."""
+
+import json
+import platform
+import queue
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import zmq
+
+from pipeline.addresses import Address, Endpoints, listen_error
+from pipeline.camera import FrameResult
+from pipeline.health import Health, is_healthy
+from pipeline.journal import Journal
+from pipeline.messages import (
+    ALERT_TOPIC,
+    STATUS_TOPIC,
+    TRACKS_TOPIC,
+    AlertEvent,
+    OpenAlert,
+    StatusMessage,
+    ending,
+    numbered,
+)
+from pipeline.metrics import Metrics
+
+HEARTBEAT_SECONDS = 1.0
+
+_QUEUE_LENGTH = 256
+_POLL_SECONDS = 0.02
+_FAREWELL_SECONDS = 0.3  # for subscribers to catch up before the sockets close
+_LINGER_MS = 1000
+_MAX_REQUEST_BYTES = 4096
+_REQUESTS_PER_TURN = 16
+
+
+class DeliveryFailed(Exception):
+    """Alerts can no longer be published, so running on would only look like watching."""
+
+
+class Delivery:
+    def __init__(
+        self, endpoints: Endpoints, state: Path, replay: bool, health: Health, metrics: Metrics
+    ) -> None:
+        self._replay, self._health, self._metrics = replay, health, metrics
+        self._queue: queue.Queue[AlertEvent | FrameResult] = queue.Queue(_QUEUE_LENGTH)
+        self._open: dict[str, OpenAlert] = {}
+        self._started_at = time.monotonic()
+        self._closing = threading.Event()
+        with ExitStack() as resources:
+            self._context = resources.enter_context(zmq.Context())
+            self._publisher = resources.enter_context(self._context.socket(zmq.XPUB))
+            self._publisher.xpub_verbose = True  # report every new subscriber, to greet it
+            self._bind(self._publisher, endpoints.publish, "--publish")
+            self._catch_up = resources.enter_context(self._context.socket(zmq.ROUTER))
+            self._catch_up.sndhwm = _REQUESTS_PER_TURN
+            self._bind(self._catch_up, endpoints.catch_up, "--publish or --catch-up-port")
+            self._journal = Journal(state)
+            resources.callback(self._journal.close)
+            self._seq_at_start = self._journal.seq
+            for message in self._journal.left_open():
+                self._announce(ending(message, "restart"), message["replay"])
+            self._resources = resources.pop_all()
+        self._thread = threading.Thread(target=self._run, name="delivery", daemon=True)
+        self._thread.start()
+
+    @staticmethod
+    def _bind(socket: zmq.Socket[bytes], address: Address, option: str) -> None:
+        socket.linger, socket.maxmsgsize, socket.ipv6 = _LINGER_MS, _MAX_REQUEST_BYTES, address.ipv6
+        try:
+            socket.bind(address.endpoint)
+        except zmq.ZMQError as error:
+            raise listen_error(address, option, error.errno, error.strerror) from error
+
+    @property
+    def problem(self) -> str | None:
+        return self._journal.problem if self._thread.is_alive() else "delivery has stopped"
+
+    def send_alert(self, event: AlertEvent) -> None:
+        """Waits for room in the queue: an alert is never dropped."""
+        while self._thread.is_alive():
+            try:
+                return self._queue.put(event, timeout=1)
+            except queue.Full:
+                continue
+        raise DeliveryFailed("alert delivery has stopped")
+
+    def send_tracks(self, result: FrameResult) -> None:
+        if not self._thread.is_alive():
+            raise DeliveryFailed("alert delivery has stopped")
+        try:
+            self._queue.put(result, timeout=1 if self._replay else 0)
+        except queue.Full:
+            self._metrics.unsent.labels(result.line["camera"]).inc()
+
+    def close(self) -> None:
+        """Returns once everything queued has been published."""
+        self._closing.set()
+        self._thread.join()
+        self._resources.close()
+
+    def _publish(self, topic: str, message: object) -> None:
+        name = topic.encode(errors="replace")
+        self._publisher.send_multipart([name, json.dumps(message).encode()])
+
+    def _announce(self, event: AlertEvent, replay: bool) -> None:
+        message = numbered(event, platform.node(), self._journal.id, self._journal.seq + 1, replay)
+        self._journal.append(message)
+        self._publish(ALERT_TOPIC + event["camera"], message)
+        alert = event["alert_id"]
+        if event["event"] == "start":
+            self._open[alert] = {
+                "alert_id": alert,
+                "camera": event["camera"],
+                "seq": message["seq"],
+            }
+        elif event["event"] == "end":
+            self._open.pop(alert, None)
+
+    def _deliver_next(self) -> None:
+        try:
+            item = self._queue.get(timeout=_POLL_SECONDS)
+        except queue.Empty:
+            return
+        if isinstance(item, FrameResult):
+            camera = item.line["camera"]
+            self._publish(TRACKS_TOPIC + camera, item.line)
+            latency = time.perf_counter() - item.frame.decoded_at
+            self._metrics.latency.labels(camera).observe(latency)
+        else:
+            self._announce(item, self._replay)
+
+    @staticmethod
+    def _requests(socket: zmq.Socket[bytes]) -> list[list[bytes]]:
+        """A bounded number, so that a flood of them cannot hold up an alert."""
+        waiting: list[list[bytes]] = []
+        while len(waiting) < _REQUESTS_PER_TURN and socket.poll(0):
+            waiting.append(socket.recv_multipart())
+        return waiting
+
+    def _answer(self, request: bytes) -> object:
+        try:
+            since = json.loads(request)["since"]
+        except (ValueError, TypeError, KeyError, RecursionError):
+            since = None
+        if type(since) is not int or since < 0:
+            return {"error": 'send {"since": SEQ}, where SEQ is a whole number from 0'}
+        return self._journal.page(since)
+
+    def _status(self) -> StatusMessage:
+        cameras = self._health.cameras()
+        return {
+            "schema": 1,
+            "node": platform.node(),
+            "journal": self._journal.id,
+            "seq": self._journal.seq,
+            "seq_at_start": self._seq_at_start,
+            "time": time.time(),
+            "uptime": round(time.monotonic() - self._started_at, 3),
+            "healthy": is_healthy(cameras, self._journal.problem),
+            "journal_problem": self._journal.problem,
+            "cameras": cameras,
+            "alerts": list(self._open.values()),
+        }
+
+    def _run(self) -> None:
+        beat_at, reported = 0.0, None
+        busy_at = time.monotonic()
+        while time.monotonic() - busy_at < _FAREWELL_SECONDS or not self._closing.is_set():
+            self._deliver_next()
+            for *route, request in self._requests(self._catch_up):
+                self._catch_up.send_multipart([*route, json.dumps(self._answer(request)).encode()])
+            joined = self._requests(self._publisher)
+            status, now = self._status(), time.monotonic()
+            summary = status["cameras"], status["alerts"], status["journal_problem"]
+            if joined or summary != reported or now - beat_at >= HEARTBEAT_SECONDS:
+                self._publish(STATUS_TOPIC, status)
+                self._journal.flush()
+                beat_at, reported = now, summary
+            if not (self._closing.is_set() and self._queue.empty()):
+                busy_at = now

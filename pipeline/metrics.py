@@ -1,0 +1,52 @@
+"""Prometheus metrics."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from pipeline.camera import FrameResult
+from pipeline.health import Health
+
+_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.02, 0.04, 0.1, 0.25, 1.0)
+
+
+class Metrics:
+    def __init__(self, health: Health) -> None:
+        self._health = health
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, meaning: str) -> Counter:
+            return Counter(f"irwatch_{name}", meaning, ["camera"], registry=registry)
+
+        def gauge(name: str, meaning: str) -> Gauge:
+            return Gauge(f"irwatch_{name}", meaning, ["camera"], registry=registry)
+
+        def histogram(name: str, meaning: str, *labels: str) -> Histogram:
+            names = ["camera", *labels]
+            return Histogram(f"irwatch_{name}", meaning, names, registry=registry, buckets=_BUCKETS)
+
+        self.frames = counter("frames", "Frames processed")
+        self.dropped = counter("frames_dropped", "Frames replaced by a newer one while waiting")
+        self.reconnects = counter("reconnects", "Attempts to connect again")
+        self.alerts = counter("alerts", "Alerts started")
+        self.unsent = counter("track_messages_dropped", "Track messages dropped from a full queue")
+        self.untracked = counter("detections_dropped", "Detections past the limit on tracks")
+        self.up = gauge("camera_up", "1 while the camera's frames are being processed")
+        self.tracks = gauge("tracks", "Confirmed tracks")
+        self.stages = histogram("stage_seconds", "Time in each stage", "stage")
+        self.latency = histogram("frame_latency_seconds", "From decoded to published")
+
+    def add_camera(self, camera: str) -> None:
+        """Series exist from the start, so that a rate over them sees the first increase."""
+        counters = self.frames, self.dropped, self.reconnects, self.alerts
+        for metric in (*counters, self.unsent, self.untracked, self.tracks, self.latency):
+            metric.labels(camera)
+        self.up.labels(camera).set_function(lambda: self._health.is_up(camera))
+
+    def record(self, result: FrameResult) -> None:
+        camera = result.line["camera"]
+        self.frames.labels(camera).inc()
+        self.tracks.labels(camera).set(len(result.line["tracks"]))
+        self.untracked.labels(camera).inc(result.turned_away)
+        self.alerts.labels(camera).inc(sum(event["event"] == "start" for event in result.events))
+        for stage, seconds in result.stage_seconds.items():
+            self.stages.labels(camera, stage).observe(seconds)

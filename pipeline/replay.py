@@ -1,0 +1,86 @@
+"""Replay: every frame of a recording, as fast as possible, with the same result each time."""
+
+import json
+import uuid
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import chain, count, islice
+from pathlib import Path
+
+from pipeline.annotate import AnnotatedVideo
+from pipeline.camera import CameraPipeline
+from pipeline.messages import AlertEvent, numbered
+from pipeline.outlets import Outlets
+from sources.errors import InputError
+from sources.frame import Frame
+
+NODE = "replay"
+
+_READ_AHEAD = 8
+
+
+@dataclass
+class Totals:
+    frames: int = 0
+    alerts: int = 0
+
+
+def read_ahead(frames: Iterator[Frame]) -> Iterator[Frame]:
+    """Decode on a second thread while the caller works. An error comes after the last frame."""
+
+    def next_batch() -> tuple[list[Frame], InputError | None]:
+        batch: list[Frame] = []
+        try:
+            batch.extend(islice(frames, _READ_AHEAD))
+        except InputError as error:
+            return batch, error
+        return batch, None
+
+    with ThreadPoolExecutor(1, "decode") as decoder:
+        batch, error = next_batch()
+        while batch and not error:
+            coming = decoder.submit(next_batch)
+            yield from batch
+            batch, error = coming.result()
+    yield from batch
+    if error:
+        raise error
+
+
+def replay(
+    frames: Iterator[Frame], pipeline: CameraPipeline, out: Path, video: bool, outlets: Outlets
+) -> Totals:
+    """Write one recording's results. If it turns out to be damaged, those so far are kept."""
+    name, totals = pipeline.name, Totals()
+    frames = read_ahead(frames)
+    first = next(frames)  # a file that cannot be read at all leaves no outputs
+    journal, numbers = uuid.uuid5(uuid.NAMESPACE_URL, ascii(name)).hex, count(1)
+    with ExitStack() as files:
+        tracks = files.enter_context((out / f"{name}.tracks.jsonl").open("w"))
+        alerts = files.enter_context((out / f"{name}.alerts.jsonl").open("w"))
+        drawing = AnnotatedVideo(out / f"{name}.annotated.mp4") if video else None
+        if drawing:
+            files.enter_context(closing(drawing))
+
+        def write_alerts(events: Iterable[AlertEvent]) -> None:
+            for event in events:
+                totals.alerts += event["event"] == "start"
+                print(json.dumps(numbered(event, NODE, journal, next(numbers), True)), file=alerts)
+
+        outlets.add_camera(name)
+        try:
+            for result in map(pipeline.process, chain([first], frames)):
+                totals.frames += 1
+                print(json.dumps(result.line), file=tracks)
+                write_alerts(result.events)
+                outlets.report(result)
+                if drawing:
+                    drawing.write(result)
+        finally:
+            endings = pipeline.interrupt("source_ended")
+            outlets.interrupted(name, endings)
+            outlets.health.forget(name)
+            write_alerts(endings)
+    return totals

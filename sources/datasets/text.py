@@ -1,0 +1,29 @@
+"""Reading label files."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from sources.errors import InputError
+
+MAX_BYTES = 512 * 2**20
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: larger than {MAX_BYTES >> 20} MiB; split it")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; check the path") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not JSON ({error.msg}); fix it") from error
+    except RecursionError as error:
+        raise InputError(f"{path}: nested too deeply to be a label file") from error

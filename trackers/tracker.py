@@ -1,0 +1,84 @@
+"""Starts, continues, confirms and ends one camera's tracks."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from detectors.detections import Detections
+from sources.labels import Boxes, as_boxes
+from trackers.association import Pairs, match_after_jump, match_by_likelihood
+from trackers.motion import Motion
+from trackers.track import Track
+
+STRONG_SCORE = 0.3  # a weaker detection can hold a track, but cannot start one
+CONFIRM_PRESENCE = 0.3
+TENTATIVE_COAST_SECONDS = 0.13
+COAST_SECONDS = 1.0
+FADED_PRESENCE = 0.15
+MAX_TRACKS = 256
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self.tracks: list[Track] = []
+        self._time = 0.0
+        self._elapsed = 0.0
+        self._last_id = 0
+
+    @property
+    def confirmed(self) -> list[Track]:
+        return [track for track in self.tracks if track.confirmed]
+
+    def predict(self, time: float) -> Boxes:
+        """Move every track on to a new frame's time, and return where they should now be."""
+        self._elapsed, self._time = time - self._time, time
+        self.tracks = [track for track in self.tracks if self._survives(track)]
+        for track in self.tracks:
+            track.motion.advance(self._elapsed)
+        return as_boxes([track.motion.box for track in self.tracks])
+
+    def update(self, found: Detections) -> int:
+        """Take the predicted frame's detections. Returns how many had no room to start a track."""
+        for track in self.tracks:
+            track.coasting = True
+        strong, free = found.scores >= STRONG_SCORE, np.ones(len(found), bool)
+        confirmed, tentative = self.confirmed, [t for t in self.tracks if not t.confirmed]
+        self._link(confirmed, found, strong, free, match_by_likelihood)
+        self._link(confirmed, found, ~strong, free, match_by_likelihood)
+        self._link(tentative, found, free, free, match_by_likelihood)
+        self._link(confirmed, found, strong, free, match_after_jump)
+        for track in self.tracks:
+            if track.coasting:
+                track.evidence.missed(self._elapsed)
+            elif not track.confirmed and track.evidence.presence >= CONFIRM_PRESENCE:
+                track.id = self._last_id = self._last_id + 1
+        unexplained, room = found.boxes[strong & free], MAX_TRACKS - len(self.tracks)
+        self.tracks += [Track(box, self._time) for box in unexplained[:room]]
+        return len(unexplained[room:])
+
+    def _link(
+        self,
+        tracks: list[Track],
+        found: Detections,
+        eligible: np.ndarray,
+        free: np.ndarray,
+        match: Callable[[Sequence[Motion], Boxes], Pairs],
+    ) -> None:
+        waiting = [track for track in tracks if track.coasting]
+        rows = np.flatnonzero(eligible & free)
+        if not waiting or not len(rows):
+            return
+        for which, position in match([track.motion for track in waiting], found.boxes[rows]):
+            track, row = waiting[which], rows[position]
+            if match is match_after_jump:
+                track.motion.restart(found.boxes[row])
+            track.motion.observe(found.boxes[row], self._time - track.seen_at)
+            track.evidence.seen(self._elapsed, float(found.scores[row]), found.class_shares[row])
+            track.seen_at, track.coasting, free[row] = self._time, False, False
+
+    def _survives(self, track: Track) -> bool:
+        unseen, age = self._time - track.seen_at, self._time - track.born_at
+        if unseen > COAST_SECONDS or (age > 1 and track.evidence.presence < FADED_PRESENCE):
+            return False
+        # A slow camera's frames may be further apart than a tentative track may coast.
+        return track.confirmed or not track.coasting or unseen <= TENTATIVE_COAST_SECONDS
