@@ -1,5 +1,6 @@
 """RTSP cameras."""
 
+import re
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -30,9 +31,10 @@ class StreamLost(Exception):
 def without_secrets(url: str) -> str:
     """The scheme, host and port. Cameras take passwords in the path and the query too."""
     scheme, _, rest = url.partition("://")
-    if "@" in rest.partition("?")[2]:  # either side of the @ could be the secret
+    authority, *others = re.split("[/?#]", rest)
+    if any("@" in part for part in others):  # either side of that @ could be the secret
         return f"{scheme}://"
-    return f"{scheme}://{rest.rpartition('@')[2].partition('/')[0].partition('?')[0]}"
+    return f"{scheme}://{authority.rpartition('@')[2]}"
 
 
 def read_rtsp(url: str) -> Iterator[Frame]:

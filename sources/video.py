@@ -88,8 +88,9 @@ def _declared_seconds(container: InputContainer) -> float:
         return float(stream.frames * stream.time_base)  # its duration shrinks with the file
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
-    only_stream = len(container.streams) == 1
-    return (container.duration or 0) / av.time_base if only_stream else 0.0
+    if len(container.streams) > 1:  # the file's duration may be that of its sound
+        return 0.0
+    return ((container.duration or 0) - (container.start_time or 0)) / av.time_base
 
 
 def read_video(path: Path) -> Iterator[Frame]:

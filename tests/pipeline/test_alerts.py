@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+from pipeline.alerts import END_SECONDS, AlertRules
+from tests.support import track_record as track
+
+
+def play(tracks_at, seconds=10, rate=25):
+    rules, events = AlertRules("a"), []
+    for frame in range(seconds * rate):
+        time = frame / rate
+        events += rules.step(
+            {"camera": "a", "frame": frame, "time": time, "tracks": tracks_at(time)}
+        )
+    return events + rules.end_all("source_ended")
+
+
+def starts(events):
+    return [event for event in events if event["event"] == "start"]
+
+
+@pytest.mark.parametrize("rate", [9, 25, 60])
+def test_start_updates_and_end_at_any_frame_rate(rate):
+    events = play(lambda time: [track()] if time < 3.5 else [], rate=rate)
+    assert [event["event"] for event in events] == ["start", "update", "update", "update", "end"]
+    assert events[-1]["reason"] == "lost"
+    assert events[-1]["time"] == pytest.approx(3.5 + END_SECONDS, abs=0.15)
+
+
+@pytest.mark.parametrize("other", [{"label": "bird"}, {"confidence": 0.3}, {"coasting": True}])
+def test_only_a_confident_visible_drone_alerts(other):
+    assert play(lambda _: [track(**other)]) == []
+
+
+def test_a_broken_track_stays_one_alert():
+    events = play(lambda t: [track()] if t < 2 else [track(2, x=180)] if t > 3 else [])
+    assert len({event["alert_id"] for event in events}) == 1
+    assert events[-1]["track"]["id"] == 2
+
+
+def test_a_second_drone_gets_its_own_alert():
+    assert len(starts(play(lambda t: [track(), track(2, x=115)][: 1 + (t > 2)]))) == 2
+    assert len(starts(play(lambda t: [track()] if t < 2 else [track(2, x=600)]))) == 2
+
+
+def test_a_track_that_turns_out_to_be_a_bird_ends_its_alert():
+    end = play(lambda t: [track(label="drone" if t < 1 else "bird")])[-1]
+    assert (end["reason"], end["track"]["label"]) == ("reclassified", "bird")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_alert_starts_once_and_ends_once(seed):
+    rng = np.random.default_rng(seed)
+
+    def tracks_at(time):
+        numbers = [n + int(time) // 4 for n in range(4) if rng.random() < 0.3]
+        labels = rng.choice(["drone", "bird"], 4).tolist()
+        return [
+            track(n, 90 * n, 0, labels[n % 4], rng.random(), rng.random() < 0.5) for n in numbers
+        ]
+
+    events = play(tracks_at, seconds=40, rate=5)
+    assert starts(events)
+    for alert in {event["alert_id"] for event in events}:
+        first, *middle, last = (event["event"] for event in events if event["alert_id"] == alert)
+        assert (first, last) == ("start", "end") and set(middle) <= {"update"}

@@ -1,0 +1,134 @@
+"""Helpers that tests share."""
+
+import json
+import os
+import queue
+import socket
+import subprocess
+import sys
+import threading
+import time
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import pytest
+
+from pipeline.addresses import parse_endpoints
+from sources.simulator import SimulatedCamera
+
+ROOT = Path(__file__).parent.parent
+IRWATCH = [sys.executable, "-m", "pipeline"]
+
+
+def require(available, what):
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+    return available
+
+
+def irwatch(*arguments, **options):
+    command = [*IRWATCH, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def complaint(result):
+    """The one message that a user's mistake must get."""
+    assert result.returncode == 2, result.stderr
+    lines = [line for line in result.stderr.splitlines() if "detector: " not in line]
+    assert len(lines) == 1, result.stderr
+    return lines[0]
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def free_ports(count):
+    """The first of a run of unused ports, below those that the system hands out itself."""
+    for first in range(20_000 + os.getpid() % 500 * 20 + free_ports.used, 32_000, count):
+        try:
+            for port in range(first, first + count):
+                socket.create_server(("127.0.0.1", port)).close()
+        except OSError:
+            continue
+        free_ports.used += count
+        return first
+    raise RuntimeError("no free ports")
+
+
+free_ports.used = 0
+
+
+class Site:
+    """Ports and a state folder for one irwatch."""
+
+    def __init__(self, folder):
+        self.port = free_ports(3)
+        self.publish, self.http = f"tcp://127.0.0.1:{self.port}", f"127.0.0.1:{self.port + 2}"
+        self.endpoints = parse_endpoints(self.publish, None, "--publish")
+        self.state = folder / "state"
+        self.options = ["--publish", self.publish, "--http", self.http, "--state", str(self.state)]
+
+
+class Background:
+    """A process whose output lines can be waited for."""
+
+    def __init__(self, command):
+        self.process = subprocess.Popen(
+            list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        )
+        self._lines = queue.Queue()
+        threading.Thread(target=lambda: list(map(self._lines.put, self.process.stdout))).start()
+
+    def line(self):
+        return self._lines.get(timeout=60)
+
+    def stop(self):
+        """Ask it to end, and return its exit status and standard error."""
+        self.process.terminate()
+        return self.process.wait(timeout=20), self.process.stderr.read()
+
+
+def eventually(probe, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (answer := probe()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.05)
+    return answer
+
+
+def write_video(path, images, codec="libx264", pixels="yuv420p", stamps=None, **muxing):
+    with av.open(f"file:{path}", "w", options=muxing) as container:
+        options = {"crf": "15", "preset": "ultrafast"} if codec == "libx264" else {}
+        stream = container.add_stream(codec, rate=25, options=options)
+        (stream.height, stream.width), stream.pix_fmt = images[0].shape, pixels
+        for index, image in enumerate(images):
+            layout = "gray" if image.itemsize == 1 else "gray16le"
+            frame = av.VideoFrame.from_ndarray(image, format=layout)
+            colour_range = "JPEG" if pixels.startswith(("yuvj", "gray")) else "MPEG"
+            frame = frame.reformat(
+                format=pixels, src_color_range="JPEG", dst_color_range=colour_range
+            )
+            frame.pts, frame.time_base = stamps[index] if stamps else index, Fraction(1, 25)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def simulate(frames, first=0, **settings):
+    """Images and their labels."""
+    camera = SimulatedCamera(**settings)
+    return tuple(zip(*(camera.render(first + index) for index in range(frames)), strict=True))
+
+
+def track_record(number=1, x=100.0, y=100.0, label="drone", confidence=0.9, coasting=False):
+    return {
+        "id": number,
+        "label": label,
+        "confidence": confidence,
+        "box": [x, y, 10.0, 10.0],
+        "velocity": [0.0, 0.0],
+        "coasting": coasting,
+        "mask": None,
+    }
