@@ -40,7 +40,7 @@ def without_secrets(url: str) -> str:
 def read_rtsp(url: str) -> Iterator[Frame]:
     """One connection's frames, in Unix time. Ends only by raising `StreamLost`."""
     try:
-        with av.open(url, format="rtsp", options=_OPTIONS, metadata_errors="ignore") as container:
+        with av.open(url, format="rtsp", options=_OPTIONS) as container:
             origin = time.time()
             for frame in decode_frames(container, "the stream"):
                 # The stream's own clock spaces frames evenly; arrival keeps it from drifting.

@@ -66,9 +66,7 @@ def _open(path: Path) -> InputContainer:
         raise InputError(f"{path}: the file is empty; copy it again")
     try:
         # The whitelist keeps a playlist from reaching out to the network.
-        container = av.open(
-            f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="ignore"
-        )
+        container = av.open(f"file:{path}", options={"protocol_whitelist": "file"})
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the file's permissions") from error
     except av.FFmpegError as error:

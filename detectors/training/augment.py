@@ -1,6 +1,7 @@
 """Changes that a camera or a scene could make, which must not change the answer."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -11,7 +12,10 @@ from detectors.training.corpus import Target
 from sources.frame import Image
 from sources.labels import Boxes, as_boxes
 
+_RESOLVED_STEP = 1.6
+_DISTANT_SIDES = (6.0, 16.0)  # px
 _MIN_CONTRAST = 14.0  # grey levels
+_BLACK_HOT_SHARE = 0.3  # a picture does not say its polarity, so the networks learn both
 _OVERLAY_CHARACTERS = list("0123456789:.-+/()[] *oNEWSHOTFLIR")
 
 
@@ -24,6 +28,13 @@ def random_step(rng: Generator, target_side: float = 0.0) -> float:
     if rng.random() < 0.45:
         return 1.0
     return log_uniform(rng, 0.75, float(np.clip(target_side / 10, 1.2, 3.5)))
+
+
+def pasting_step(rng: Generator, target_side: float) -> float:
+    """Near targets are often moved far away: some airframes were only ever filmed close up."""
+    if target_side > _RESOLVED_STEP * _DISTANT_SIDES[1] and rng.random() < 0.6:
+        return target_side / log_uniform(rng, *_DISTANT_SIDES)
+    return random_step(rng, target_side)
 
 
 def paste(
@@ -39,7 +50,16 @@ def paste(
     centre_x, centre_y = box[0, :2] + box[0, 2:] / 2
     height, width = scene.shape
     view = Crop(round(centre_x - x * step), round(centre_y - y * step), width, height, step)
-    opacity = view.cut(target.matte.opacity)
+    opacity = target.matte.opacity
+    if step > _RESOLVED_STEP:
+        # From further off, the lens blurs it by as many pixels as before, and the gain rises.
+        blur = step * rng.uniform(0.4, 0.75)
+        rim = math.ceil(2.5 * blur)
+        opacity = cv2.GaussianBlur(np.pad(opacity, rim), (0, 0), blur)
+        view = replace(view, left=view.left + rim, top=view.top + rim)
+        box += np.array([rim - blur, rim - blur, 2 * blur, 2 * blur], np.float32)
+        opacity = np.minimum(opacity / opacity.max() * rng.uniform(0.9, 1.5), 1)
+    opacity = view.cut(opacity)
     under = scene[opacity > 0.05]
     if under.size == 0:
         return None
@@ -56,7 +76,7 @@ def paste(
 def add_overlay(scene: np.ndarray, rng: Generator) -> None:
     """Burned-in text or stuck pixels."""
     height, width = scene.shape
-    if rng.random() < 0.3:
+    if rng.random() < 0.45:
         scene[rng.integers(height, size=3), rng.integers(width, size=3)] = rng.choice([0, 255, 255])
         return
     ink = np.zeros(scene.shape, np.uint8)
@@ -79,7 +99,7 @@ def through_another_camera(scene: np.ndarray, rng: Generator) -> Image:
         scene = (scene - mean) * log_uniform(rng, 0.6, 1.4) + level
     if rng.random() < 0.3:
         scene = scene + rng.standard_normal(scene.shape, np.float32) * log_uniform(rng, 0.4, 2.5)
-    if rng.random() < 0.1:
+    if rng.random() < _BLACK_HOT_SHARE:
         scene = 255 - scene
     return np.clip(scene + 0.5, 0, 255).astype(np.uint8)
 

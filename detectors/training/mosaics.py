@@ -58,7 +58,9 @@ class MosaicMaker:
         target = self._corpus.random_target(rng)
         shown = rng.random() < _TARGET_SHARE
         moved = shown and target.matte is not None and rng.random() < self._pasted
-        target_step = augment.random_step(rng, max(target.box[2:]))
+        target_step = (augment.pasting_step if moved else augment.random_step)(
+            rng, max(target.box[2:])
+        )
         target_step = max(target_step, 1.2 * max(target.box[2:]) / min(width, height))
         if shown and not moved:
             still, (x, y), step = target.still, centres(target.box), target_step
