@@ -85,8 +85,15 @@ class Detector:
         outputs = zip(*self.backend(images), strict=True)
         return [decode(logits, bins, anchors, min_score) for logits, bins in outputs]
 
+    def _padded(self, image: Image) -> Image:
+        return padded(image, self._multiple, least=2 * self._multiple)
+
+    def prepare(self, shape: tuple[int, ...]) -> None:
+        """Make the first search of this size as quick as the rest. Any thread may call this."""
+        self.backend.prepare(*self._padded(np.zeros(shape, np.uint8)).shape)
+
     def search(self, image: Image, min_score: float = MIN_SCORE) -> Detections:
-        whole = padded(image, self._multiple, least=2 * self._multiple)
+        whole = self._padded(image)
         return _clipped(self._candidates(whole[None], min_score)[0], image).merged()
 
     def follow(self, image: Image, windows: list[tuple[int, int]]) -> Detections:

@@ -43,8 +43,10 @@ class Models:
             f"masks: {self.refiner.backend.description}"
         )
 
-    def warm_up(self) -> None:
-        """Compile what following a target needs, so that the first drone causes no stall."""
+    def warm_up(self, frame_shapes: Sequence[tuple[int, ...]]) -> None:
+        """Compile what searching and following need, so that the first drone causes no stall."""
+        for shape in frame_shapes:
+            self.detector.prepare(shape)
         blank = np.zeros((WINDOW, WINDOW), np.uint8)
         self.detector.follow(blank, [(0, 0)])
         self.refiner.refine(blank, as_boxes([[0, 0, 8, 8]] * _WARM_UP_TARGETS))

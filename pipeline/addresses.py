@@ -2,6 +2,7 @@
 
 import errno
 from dataclasses import dataclass, replace
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from pipeline import defaults
@@ -21,6 +22,13 @@ class Address:
     @property
     def ipv6(self) -> bool:
         return ":" in self.host
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ip_address(self.host).is_loopback
+        except ValueError:  # a name, which could stand for anything
+            return False
 
     @property
     def endpoint(self) -> str:

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pipeline.messages import AlertEvent, EndReason, TrackRecord, TracksMessage, ending
+from pipeline.site import AlertSettings
 
-START_CONFIDENCE = 0.55
+START_CONFIDENCE = 0.45  # at the default sensitivity
 UPDATE_SECONDS = 1.0
-END_SECONDS = 3.0  # without a sighting as a drone; a new track can take the alert over until then
+END_SECONDS = (
+    3.0  # without a sighting that could alert; a new track can take the alert over until then
+)
 
+_CONFIDENCE_RANGE = 0.5  # from the least sensitivity to the most
 _HANDOVER_REACH = 40.0  # px, plus two sizes
 _HANDOVER_SPEED = 150.0  # px/s, by which that reach grows while the drone is unseen
 
@@ -18,8 +22,12 @@ _HANDOVER_SPEED = 150.0  # px/s, by which that reach grows while the drone is un
 class _Alert:
     id: str
     track: TrackRecord  # as last seen
-    seen_at: float  # as a drone
+    seen_at: float  # in a zone, and as a class that alerts
     announced_at: float
+    excused: float = 0.0  # seconds since then in which the camera was blind
+
+    def sighted(self, track: TrackRecord, time: float) -> None:
+        self.track, self.seen_at, self.excused = track, time, 0.0
 
     def distance(self, track: TrackRecord) -> float:
         return math.dist(_centre(self.track), _centre(track))
@@ -37,8 +45,9 @@ def _centre(track: TrackRecord) -> tuple[float, float]:
 class AlertRules:
     """One drone makes one alert, also when its track breaks for a moment."""
 
-    def __init__(self, camera: str) -> None:
-        self._camera = camera
+    def __init__(self, camera: str, settings: AlertSettings) -> None:
+        self._camera, self._classes = camera, settings.classes
+        self._threshold = START_CONFIDENCE + _CONFIDENCE_RANGE * (0.5 - settings.sensitivity)
         self._open: list[_Alert] = []
         self._frame, self._time = 0, 0.0
 
@@ -57,22 +66,34 @@ class AlertRules:
         self._open.remove(alert)
         return ending(self._announce("update", alert), reason)
 
+    def excuse(self, seconds: float) -> None:
+        for alert in self._open:
+            alert.excused += seconds
+
+    def _could_alert(self, track: TrackRecord) -> bool:
+        return track["label"] in self._classes and track.get("zones") != []
+
+    def _why_ended(self, track: TrackRecord | None) -> EndReason:
+        if track is None:
+            return "lost"
+        return "left_zone" if track["label"] in self._classes else "reclassified"
+
     def step(self, line: TracksMessage) -> list[AlertEvent]:
         self._frame, self._time = line["frame"], line["time"]
         seen = {track["id"]: track for track in line["tracks"] if not track["coasting"]}
-        drones = {number: track for number, track in seen.items() if track["label"] == "drone"}
+        wanted = {number: track for number, track in seen.items() if self._could_alert(track)}
         events = []
         for alert in list(self._open):
-            if track := drones.pop(alert.track["id"], None):
-                alert.track, alert.seen_at = track, self._time
+            if track := wanted.pop(alert.track["id"], None):
+                alert.sighted(track, self._time)
                 if self._time - alert.announced_at >= UPDATE_SECONDS:
                     events.append(self._announce("update", alert))
-            elif self._time - alert.seen_at > END_SECONDS:
-                alert.track = seen.get(alert.track["id"], alert.track)
-                reason: EndReason = "reclassified" if alert.track["id"] in seen else "lost"
-                events.append(self._end(alert, reason))
-        for track in drones.values():
-            if track["confidence"] >= START_CONFIDENCE:
+            elif self._time - alert.seen_at - alert.excused > END_SECONDS:
+                track = seen.get(alert.track["id"])
+                alert.track = track or alert.track
+                events.append(self._end(alert, self._why_ended(track)))
+        for track in wanted.values():
+            if track["confidence"] >= self._threshold:
                 events.append(self._take_over(track, seen) or self._start(track))
         return events
 
@@ -86,7 +107,7 @@ class AlertRules:
         if not orphans:
             return None
         alert = min(orphans, key=lambda orphan: orphan.distance(track))
-        alert.track, alert.seen_at = track, self._time
+        alert.sighted(track, self._time)
         return self._announce("update", alert)
 
     def _start(self, track: TrackRecord) -> AlertEvent:

@@ -30,7 +30,7 @@ class AnnotatedVideo:
     def __init__(self, path: Path) -> None:
         self._container = av.open(f"file:{path}", "w", format="mp4")
         self._stream = self._container.add_stream("libx264", options={"preset": "veryfast"})
-        self._stream.codec_context.time_base = _CLOCK
+        self._stream.cctx.time_base = _CLOCK
         self._alerted: dict[str, int] = {}
         self._stamp = -1
 
@@ -45,7 +45,9 @@ class AnnotatedVideo:
         for track in result.line["tracks"]:
             _draw_track(canvas, track, zoom, track["id"] in self._alerted.values())
         if self._stamp < 0:  # H.264 needs even sides; the encoder scales frames to fit
-            self._stream.height, self._stream.width = (n + n % 2 for n in canvas.shape[:2])
+            self._stream.cctx.height, self._stream.cctx.width = (
+                n + n % 2 for n in canvas.shape[:2]
+            )
         picture = av.VideoFrame.from_ndarray(np.asarray(canvas, np.uint8), format="bgr24")
         self._stamp = max(self._stamp + 1, round(result.frame.time / _CLOCK))
         picture.pts, picture.time_base = self._stamp, _CLOCK

@@ -1,23 +1,39 @@
 """The per-frame path, from a frame to its tracks and alerts. Live and replay both run it."""
 
+import logging
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter
 
-from detectors.detections import Detections
+from detectors.detections import MAX_DETECTIONS, Detections
 from detectors.detector import plan_windows
 from detectors.models import Models
 from pipeline.alerts import AlertRules
 from pipeline.defaults import SEARCH_INTERVAL
 from pipeline.messages import AlertEvent, EndReason, MaskRecord, TrackRecord, TracksMessage
+from pipeline.regions import Regions
+from pipeline.shutter import Shutter
+from pipeline.site import WatchSettings
+from sources.defects import DefectMap
 from sources.frame import Frame
 from sources.labels import Boxes, as_boxes
 from trackers.track import Track
 from trackers.tracker import Tracker
 
 REFINE_INTERVAL = 1 / 3
+MAX_REFINED = 6  # masks a frame, so that a crowded picture cannot hold up the other cameras
 
+COLOURED = (
+    "the picture is in a colour palette, of which only the brightness is read, so drones "
+    "may be missed; set the camera to white-hot"
+)
+MOVED = "the view has moved, so zones and ignore masks are suspended until it returns"
+CROWDED = f"the picture has over {MAX_DETECTIONS} possible targets; the weakest are left out"
+
+_STAGES = ("condition", "detect", "track", "refine", "alert")
 _ROUNDING = 1e-6  # seconds
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +43,10 @@ class FrameResult:
     events: list[AlertEvent]
     stage_seconds: dict[str, float]
     turned_away: int  # detections for which the tracker had no room
+    warnings: list[str]
 
 
-def describe(track: Track) -> TrackRecord:
+def describe(track: Track, zones: list[str] | None) -> TrackRecord:
     mask: MaskRecord | None = None
     if silhouette := track.silhouette:
         mask = {
@@ -37,7 +54,7 @@ def describe(track: Track) -> TrackRecord:
             "area": round(silhouette.area, 1),
             "centre": silhouette.centre.round(2).tolist(),
         }
-    return {
+    record: TrackRecord = {
         "id": track.id,
         "label": track.evidence.label,
         "confidence": round(track.evidence.confidence, 3),
@@ -46,47 +63,72 @@ def describe(track: Track) -> TrackRecord:
         "coasting": track.coasting,
         "mask": mask,
     }
+    if zones is not None:
+        record["zones"] = zones
+    return record
 
 
 class CameraPipeline:
-    def __init__(self, name: str, models: Models, search_interval: float = SEARCH_INTERVAL) -> None:
+    def __init__(
+        self,
+        name: str,
+        models: Models,
+        search_interval: float = SEARCH_INTERVAL,
+        settings: WatchSettings | None = None,
+    ) -> None:
+        settings = settings or WatchSettings()
         self.name = name
         self._models, self._search_interval = models, search_interval
         self._tracker = Tracker()
-        self._rules = AlertRules(name)
+        self._rules = AlertRules(name, settings.alerts)
+        self._regions = Regions(settings)
+        self._shape: tuple[int, ...] = ()
+        self._warned: set[str] = set()
+        self._forget()
+
+    def _forget(self) -> None:
+        self._tracker.tracks.clear()
+        self._shutter, self._defects = Shutter(), DefectMap()
         self._time = self._searched_at = -math.inf
         self._period = 0.0
-
-    def process(self, frame: Frame) -> FrameResult:
-        events = self.interrupt("lost") if frame.time < self._time else []  # the clock was set back
-        self._period, self._time = frame.time - self._time, frame.time
-        started = perf_counter()
-        found = self._detect(frame, self._tracker.predict(frame.time))
-        detected = perf_counter()
-        turned_away = self._tracker.update(found)
-        tracked = perf_counter()
-        self._refine(frame)
-        refined = perf_counter()
-        line: TracksMessage = {
-            "camera": self.name,
-            "frame": frame.index,
-            "time": round(frame.time, 6),
-            "tracks": [describe(track) for track in self._tracker.confirmed],
-        }
-        events += self._rules.step(line)
-        stages = {
-            "detect": detected - started,
-            "track": tracked - detected,
-            "refine": refined - tracked,
-            "alert": perf_counter() - refined,
-        }
-        return FrameResult(frame, line, events, stages, turned_away)
+        self._crowded = False
 
     def interrupt(self, reason: EndReason) -> list[AlertEvent]:
         """Forget every track and end every alert, because the frames have stopped."""
-        self._tracker.tracks.clear()
-        self._time = -math.inf
+        self._forget()
         return self._rules.end_all(reason)
+
+    def process(self, frame: Frame) -> FrameResult:
+        another_view = frame.time < self._time or frame.image.shape != self._shape
+        events, self._shape = self.interrupt("lost") if another_view else [], frame.image.shape
+        if self._shutter.is_repeat(frame):
+            for track in self._tracker.tracks:
+                track.coasting |= self._shutter.is_closed(frame.time)
+            return FrameResult(frame, self._line(frame), events, {}, 0, self._warnings(frame))
+        clock = [perf_counter()]
+        clean = self._condition(frame)
+        clock.append(perf_counter())
+        found = self._detect(clean, self._tracker.predict(frame.time))
+        clock.append(perf_counter())
+        turned_away = self._tracker.update(self._regions.unmasked(found))
+        clock.append(perf_counter())
+        self._refine(clean)
+        clock.append(perf_counter())
+        line = self._line(frame)
+        events += self._rules.step(line)
+        clock.append(perf_counter())
+        stages = {stage: clock[n + 1] - clock[n] for n, stage in enumerate(_STAGES)}
+        return FrameResult(frame, line, events, stages, turned_away, self._warnings(frame))
+
+    def _condition(self, frame: Frame) -> Frame:
+        self._period, self._time = frame.time - self._time, frame.time
+        if blind := self._shutter.blind_seconds_before(frame):
+            self._tracker.excuse(blind)
+            self._rules.excuse(blind)
+            self._period -= blind
+            self._searched_at = -math.inf
+        self._regions.look(frame)
+        return replace(frame, image=self._defects.mended(frame.image, frame.time))
 
     def _due(self, last: float, interval: float) -> bool:
         """Whether waiting for the next frame would leave more than `interval` since `last`."""
@@ -97,13 +139,34 @@ class CameraPipeline:
             windows = plan_windows(expected, *frame.image.shape)
             if windows is not None:
                 return self._models.detector.follow(frame.image, windows)
-        self._searched_at = frame.time
-        return self._models.detector.search(frame.image)
+        found = self._models.detector.search(frame.image)
+        self._searched_at, self._crowded = frame.time, len(found) == MAX_DETECTIONS
+        return found
 
     def _refine(self, frame: Frame) -> None:
         visible = [track for track in self._tracker.confirmed if not track.coasting]
         due = [track for track in visible if self._due(track.refined_at, REFINE_INTERVAL)]
+        due = sorted(due, key=lambda track: track.refined_at)[:MAX_REFINED]
         boxes = as_boxes([track.motion.box for track in due])
         silhouettes = self._models.refiner.refine(frame.image, boxes)
         for track, silhouette in zip(due, silhouettes, strict=True):
             track.set_silhouette(silhouette, frame.time)
+
+    def _line(self, frame: Frame) -> TracksMessage:
+        tracks = self._tracker.confirmed
+        return {
+            "camera": self.name,
+            "frame": frame.index,
+            "time": round(frame.time, 6),
+            "tracks": [describe(each, self._regions.zones_at(each.motion.box)) for each in tracks],
+        }
+
+    def _warnings(self, frame: Frame) -> list[str]:
+        """Each is logged the first time, and is in `status` for as long as it holds."""
+        holds = {COLOURED: frame.coloured, MOVED: self._regions.moved, CROWDED: self._crowded}
+        warnings = [warning for warning in holds if holds[warning]]
+        for warning in warnings:
+            if warning not in self._warned:
+                self._warned.add(warning)
+                log.warning("%s: %s", self.name, warning)
+        return warnings

@@ -1,16 +1,18 @@
 """The one thread that numbers each alert message, commits it to the journal, then publishes it."""
 
 import json
-import platform
 import queue
 import threading
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import zmq
+from zmq.auth.thread import ThreadAuthenticator
 
-from pipeline.addresses import Address, Endpoints, listen_error
+from pipeline.access import Access
+from pipeline.addresses import Address, listen_error
 from pipeline.camera import FrameResult
 from pipeline.health import Health, is_healthy
 from pipeline.journal import Journal
@@ -31,7 +33,7 @@ HEARTBEAT_SECONDS = 1.0
 _QUEUE_LENGTH = 256
 _POLL_SECONDS = 0.02
 _FAREWELL_SECONDS = 0.3  # for subscribers to catch up before the sockets close
-_LINGER_MS = 1000
+_LINGER_MS = 300
 _MAX_REQUEST_BYTES = 4096
 _REQUESTS_PER_TURN = 16
 
@@ -42,15 +44,22 @@ class DeliveryFailed(Exception):
 
 class Delivery:
     def __init__(
-        self, endpoints: Endpoints, state: Path, replay: bool, health: Health, metrics: Metrics
+        self, access: Access, state: Path, replay: bool, health: Health, metrics: Metrics
     ) -> None:
-        self._replay, self._health, self._metrics = replay, health, metrics
+        endpoints = access.endpoints
+        assert endpoints is not None
+        self._access, self._replay, self._health, self._metrics = access, replay, health, metrics
         self._queue: queue.Queue[AlertEvent | FrameResult] = queue.Queue(_QUEUE_LENGTH)
         self._open: dict[str, OpenAlert] = {}
         self._started_at = time.monotonic()
         self._closing = threading.Event()
         with ExitStack() as resources:
             self._context = resources.enter_context(zmq.Context())
+            if access.keys:
+                doorkeeper = ThreadAuthenticator(self._context)
+                doorkeeper.configure_curve_callback(credentials_provider=access.keys)
+                doorkeeper.start()
+                resources.callback(doorkeeper.stop)
             self._publisher = resources.enter_context(self._context.socket(zmq.XPUB))
             self._publisher.xpub_verbose = True  # report every new subscriber, to greet it
             self._bind(self._publisher, endpoints.publish, "--publish")
@@ -65,10 +74,13 @@ class Delivery:
             self._resources = resources.pop_all()
         self._thread = threading.Thread(target=self._run, name="delivery", daemon=True)
         self._thread.start()
+        metrics.delivering.set_function(lambda: self.problem is None)
 
-    @staticmethod
-    def _bind(socket: zmq.Socket[bytes], address: Address, option: str) -> None:
+    def _bind(self, socket: zmq.Socket[bytes], address: Address, option: str) -> None:
         socket.linger, socket.maxmsgsize, socket.ipv6 = _LINGER_MS, _MAX_REQUEST_BYTES, address.ipv6
+        socket.tcp_keepalive = 1  # or a subscriber that lost power would be kept for ever
+        if self._access.keys:
+            self._access.keys.secure(socket)
         try:
             socket.bind(address.endpoint)
         except zmq.ZMQError as error:
@@ -106,8 +118,7 @@ class Delivery:
         self._publisher.send_multipart([name, json.dumps(message).encode()])
 
     def _announce(self, event: AlertEvent, replay: bool) -> None:
-        message = numbered(event, platform.node(), self._journal.id, self._journal.seq + 1, replay)
-        self._journal.append(message)
+        message = self._journal.append(partial(numbered, event, self._access.node, replay=replay))
         self._publish(ALERT_TOPIC + event["camera"], message)
         alert = event["alert_id"]
         if event["event"] == "start":
@@ -153,7 +164,7 @@ class Delivery:
         cameras = self._health.cameras()
         return {
             "schema": 1,
-            "node": platform.node(),
+            "node": self._access.node,
             "journal": self._journal.id,
             "seq": self._journal.seq,
             "seq_at_start": self._seq_at_start,
@@ -166,7 +177,7 @@ class Delivery:
         }
 
     def _run(self) -> None:
-        beat_at, reported = 0.0, None
+        beat_at, retried_at, reported = 0.0, 0.0, None
         busy_at = time.monotonic()
         while time.monotonic() - busy_at < _FAREWELL_SECONDS or not self._closing.is_set():
             self._deliver_next()
@@ -177,7 +188,9 @@ class Delivery:
             summary = status["cameras"], status["alerts"], status["journal_problem"]
             if joined or summary != reported or now - beat_at >= HEARTBEAT_SECONDS:
                 self._publish(STATUS_TOPIC, status)
-                self._journal.flush()
                 beat_at, reported = now, summary
+            if now - retried_at >= HEARTBEAT_SECONDS:
+                self._journal.flush()
+                retried_at = now
             if not (self._closing.is_set() and self._queue.empty()):
                 busy_at = now

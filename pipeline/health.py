@@ -3,27 +3,26 @@
 import time
 
 from pipeline.messages import CameraStatus
+from sources.stream import SILENCE_SECONDS
 
-SILENCE_SECONDS = 5.0
 
-
-def _status(since: float, problem: str | None) -> CameraStatus:
+def _status(since: float, problem: str | None, warnings: list[str]) -> CameraStatus:
     if problem is None and time.monotonic() - since > SILENCE_SECONDS:
         problem = f"no frame processed for {SILENCE_SECONDS:g} s"
-    return {"up": problem is None, "problem": problem}
+    return {"up": problem is None, "problem": problem, "warnings": warnings}
 
 
 class Health:
     """A camera is up only while its frames come out of the pipeline, so a dead stage shows too."""
 
     def __init__(self) -> None:
-        self._cameras: dict[str, tuple[float, str | None]] = {}
+        self._cameras: dict[str, tuple[float, str | None, list[str]]] = {}
 
-    def processed(self, camera: str) -> None:
-        self._cameras[camera] = time.monotonic(), None
+    def processed(self, camera: str, warnings: list[str]) -> None:
+        self._cameras[camera] = time.monotonic(), None, warnings
 
     def failed(self, camera: str, problem: str) -> None:
-        self._cameras[camera] = time.monotonic(), problem
+        self._cameras[camera] = time.monotonic(), problem, []
 
     def forget(self, camera: str) -> None:
         self._cameras.pop(camera, None)

@@ -10,7 +10,9 @@ ALERT_TOPIC = "alert."
 TRACKS_TOPIC = "tracks."
 STATUS_TOPIC = "status"
 
-EndReason = Literal["lost", "reclassified", "camera_down", "source_ended", "shutdown", "restart"]
+EndReason = Literal[
+    "lost", "reclassified", "left_zone", "camera_down", "source_ended", "shutdown", "restart"
+]
 
 
 class MaskRecord(TypedDict):
@@ -31,6 +33,7 @@ class TrackRecord(TypedDict):
     velocity: list[float]
     coasting: bool
     mask: MaskRecord | None
+    zones: NotRequired[list[str]]  # those that it is in, while any are in force
 
 
 class TracksMessage(TypedDict):
@@ -65,10 +68,11 @@ class AlertMessage(AlertEvent):
 
 
 class CameraStatus(TypedDict):
-    """`problem` says why a camera is not up."""
+    """`problem` says why a camera is not up; `warnings`, what hampers one that is."""
 
     up: bool
     problem: str | None
+    warnings: list[str]
 
 
 class OpenAlert(TypedDict):

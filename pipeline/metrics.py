@@ -32,13 +32,24 @@ class Metrics:
         self.untracked = counter("detections_dropped", "Detections past the limit on tracks")
         self.up = gauge("camera_up", "1 while the camera's frames are being processed")
         self.tracks = gauge("tracks", "Confirmed tracks")
+        self.warnings = gauge("camera_warnings", "Warnings that `status` now lists for the camera")
+        self.delivering = Gauge(
+            "irwatch_delivery_up", "1 while alerts are journalled and published", registry=registry
+        )
         self.stages = histogram("stage_seconds", "Time in each stage", "stage")
         self.latency = histogram("frame_latency_seconds", "From decoded to published")
 
     def add_camera(self, camera: str) -> None:
         """Series exist from the start, so that a rate over them sees the first increase."""
         counters = self.frames, self.dropped, self.reconnects, self.alerts
-        for metric in (*counters, self.unsent, self.untracked, self.tracks, self.latency):
+        for metric in (
+            *counters,
+            self.unsent,
+            self.untracked,
+            self.tracks,
+            self.warnings,
+            self.latency,
+        ):
             metric.labels(camera)
         self.up.labels(camera).set_function(lambda: self._health.is_up(camera))
 
@@ -46,6 +57,7 @@ class Metrics:
         camera = result.line["camera"]
         self.frames.labels(camera).inc()
         self.tracks.labels(camera).set(len(result.line["tracks"]))
+        self.warnings.labels(camera).set(len(result.warnings))
         self.untracked.labels(camera).inc(result.turned_away)
         self.alerts.labels(camera).inc(sum(event["event"] == "start" for event in result.events))
         for stage, seconds in result.stage_seconds.items():

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from pipeline.addresses import Address, Endpoints
+from pipeline.access import Access
 from pipeline.camera import FrameResult
 from pipeline.delivery import Delivery
 from pipeline.health import Health, is_healthy
@@ -24,7 +24,7 @@ class Outlets:
         self.metrics.add_camera(camera)
 
     def report(self, result: FrameResult) -> None:
-        self.health.processed(result.line["camera"])
+        self.health.processed(result.line["camera"], result.warnings)
         self.metrics.record(result)
         if self.delivery:
             for event in result.events:
@@ -45,8 +45,7 @@ class Outlets:
 @contextmanager
 def open_outlets(
     cameras: Sequence[str],
-    endpoints: Endpoints | None,
-    http: Address | None,
+    access: Access,
     state: Path,
     replay: bool = False,
 ) -> Iterator[Outlets]:
@@ -55,9 +54,10 @@ def open_outlets(
     for camera in cameras:
         outlets.add_camera(camera)
     with ExitStack() as stack:
-        if endpoints:
-            outlets.delivery = Delivery(endpoints, state, replay, outlets.health, outlets.metrics)
+        if access.endpoints:
+            outlets.delivery = Delivery(access, state, replay, outlets.health, outlets.metrics)
             stack.callback(outlets.delivery.close)
-        if http:
-            stack.enter_context(serving(http, outlets.metrics.registry, outlets.health_report))
+        if access.http:
+            registry = outlets.metrics.registry
+            stack.enter_context(serving(access.http, access.token, registry, outlets.health_report))
         yield outlets

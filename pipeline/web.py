@@ -5,20 +5,32 @@ import socket
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from hmac import compare_digest
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
+from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from pipeline.addresses import Address, listen_error
 
+MAX_CONNECTIONS = 64
+
 
 @contextmanager
 def serving(
-    address: Address, registry: CollectorRegistry, health: Callable[[], Mapping[str, object]]
+    address: Address,
+    token: str | None,
+    registry: CollectorRegistry,
+    health: Callable[[], Mapping[str, object]],
 ) -> Iterator[None]:
-    def respond(path: str) -> tuple[HTTPStatus, str, bytes]:
+    def respond(path: str, authorization: str) -> tuple[HTTPStatus, str, bytes]:
+        scheme, _, offered = authorization.partition(" ")
+        if token and not (
+            scheme.lower() == "bearer" and compare_digest(offered.strip().encode(), token.encode())
+        ):
+            return HTTPStatus.UNAUTHORIZED, "text/plain", b"send Authorization: Bearer TOKEN\n"
         if path == "/metrics":
             return HTTPStatus.OK, CONTENT_TYPE_LATEST, generate_latest(registry)
         if path == "/healthz":
@@ -36,8 +48,11 @@ def serving(
                 super().handle()
 
         def do_GET(self) -> None:
-            status, content_type, body = respond(self.path.partition("?")[0])
+            authorization = self.headers.get("Authorization", "")
+            status, content_type, body = respond(self.path.partition("?")[0], authorization)
             self.send_response(status)
+            if status == HTTPStatus.UNAUTHORIZED:
+                self.send_header("WWW-Authenticate", "Bearer")
             self.send_header("Content-Type", content_type)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
@@ -53,6 +68,17 @@ def serving(
     class Server(ThreadingTCPServer):
         address_family = socket.AF_INET6 if address.ipv6 else socket.AF_INET
         allow_reuse_address = daemon_threads = True
+        request_queue_size = MAX_CONNECTIONS
+        places = threading.Semaphore(MAX_CONNECTIONS)
+
+        def verify_request(self, request: object, client_address: object) -> bool:
+            return self.places.acquire(blocking=False)
+
+        def finish_request(self, request: Any, client_address: Any) -> None:
+            try:
+                super().finish_request(request, client_address)
+            finally:
+                self.places.release()
 
     try:
         server = Server((address.host, address.port), Handler)

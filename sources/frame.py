@@ -6,11 +6,11 @@ from time import perf_counter
 import numpy as np
 from numpy.typing import NDArray
 
+from sources import MAX_SIDE
 from sources.errors import InputError
 
 Image = NDArray[np.uint8]
-
-MAX_SIDE = 4096
+Counts = NDArray[np.uint16]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +19,9 @@ class Frame:
     time: float  # of capture: Unix seconds live, seconds from the start in replay
     image: Image  # (H, W), full-range grey
     decoded_at: float = field(default_factory=perf_counter)
+    bits: int = 8  # as the source delivered it
+    coloured: bool = False  # it came in a colour palette
+    keyframe: bool = True  # it was coded without reference to other frames
 
 
 def check_size(name: object, width: int, height: int) -> None:

@@ -1,31 +1,27 @@
 """RTSP cameras."""
 
+import logging
 import re
-import time
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from urllib.parse import quote, unquote, urlsplit
 
 import av
+import av.logging
 
+from sources.camera_settings import Transport
 from sources.errors import InputError
 from sources.frame import Frame
-from sources.video import decode_frames
+from sources.stream import SILENCE_SECONDS, read_stream
 
-SCHEMES = ("rtsp://", "rtsps://")
-
-_SILENCE_SECONDS = 5
-_MAX_LAG_SECONDS = 2.0
+_MAX_CREDENTIALS = 127  # characters that FFmpeg keeps of them
+_NUMERIC_HOST = re.compile(r"\w+://([^/?#]*@)?(\d+\.){3}\d+(:\d+)?/")
 _OPTIONS = {
-    "rtsp_transport": "tcp",  # lost UDP packets smear the picture
     "allowed_media_types": "video",
-    "timeout": str(_SILENCE_SECONDS * 10**6),  # FFmpeg's own socket deadline, in microseconds
     "analyzeduration": str(10**5),
     "fpsprobesize": "0",
 }
-
-
-class StreamLost(Exception):
-    """The camera cannot be read just now. The message holds no part of its address."""
 
 
 def without_secrets(url: str) -> str:
@@ -37,19 +33,56 @@ def without_secrets(url: str) -> str:
     return f"{scheme}://{authority.rpartition('@')[2]}"
 
 
-def read_rtsp(url: str) -> Iterator[Frame]:
-    """One connection's frames, in Unix time. Ends only by raising `StreamLost`."""
+def full_url(url: str, username: str | None, password: str | None) -> str:
+    """The address to connect to, with its credentials percent-encoded once."""
+    shown = without_secrets(url)
+    if shown.endswith("://") and "@" in url and not _NUMERIC_HOST.match(url):
+        raise InputError(
+            f"{shown}: an @ follows a / ? or #, so the host is unclear; give the password "
+            "as `password` in a site file, or percent-encode it"
+        )
     try:
-        with av.open(url, format="rtsp", options=_OPTIONS) as container:
-            origin = time.time()
-            for frame in decode_frames(container, "the stream"):
-                # The stream's own clock spaces frames evenly; arrival keeps it from drifting.
-                now = time.time()
-                if not 0 <= now - (origin + frame.time) <= _MAX_LAG_SECONDS:
-                    origin = now - frame.time
-                yield replace(frame, time=origin + frame.time)
-    except av.FFmpegError as error:
-        raise StreamLost(error.strerror) from None  # its full text quotes the address
-    except InputError as error:
-        raise StreamLost(str(error)) from None
-    raise StreamLost("the stream ended")
+        parts = urlsplit(url)
+        if not parts.hostname or parts.port == 0:
+            raise ValueError
+    except ValueError:
+        raise InputError("not an RTSP address; write it like rtsp://HOST:554/PATH") from None
+    username = username or unquote(parts.username or "")
+    password = password or unquote(parts.password or "")
+    if password and not username:
+        raise InputError(f"{shown}: has a password but no user; add `username`")
+    credentials = f"{quote(username, safe='')}:{quote(password, safe='')}"
+    if len(credentials) > _MAX_CREDENTIALS:
+        raise InputError(
+            f"{shown}: its user and password are over {_MAX_CREDENTIALS} characters once "
+            "percent-encoded; give the camera a shorter password"
+        )
+    host, rest = parts.netloc.rpartition("@")[2], url.partition(parts.netloc)[2]
+    return f"{parts.scheme}://{f'{credentials}@' if username else ''}{host}{rest}"
+
+
+@contextmanager
+def _packet_losses() -> Iterator[Callable[[], bool]]:
+    """Whether this thread has lost packets since it last asked.
+
+    Only FFmpeg's log says so: its H.265 decoder passes a smeared picture as sound.
+    """
+    logging.getLogger("libav").setLevel(logging.CRITICAL + 1)  # its messages quote addresses
+    av.logging.set_skip_repeated(False)
+    av.logging.set_level(av.logging.WARNING)
+    with av.logging.Capture() as messages:
+
+        def lost() -> bool:
+            missed = any(text.startswith("RTP: missed") for _, _, text in messages)
+            messages.clear()
+            return missed
+
+        yield lost
+
+
+def read_rtsp(url: str, transport: Transport) -> Generator[Frame, None, None]:
+    options = _OPTIONS | {"rtsp_transport": transport}
+    # FFmpeg's own socket timeout never fires while a server sends reports but no video.
+    connect = partial(av.open, url, "r", format="rtsp", options=options, timeout=SILENCE_SECONDS)
+    with _packet_losses() if transport == "udp" else nullcontext(lambda: False) as lost:
+        yield from read_stream(connect, lost)

@@ -3,16 +3,21 @@
 import json
 import os
 import queue
+import re
+import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
+from contextlib import closing, suppress
 from fractions import Fraction
+from http.client import HTTPConnection
 from pathlib import Path
 
 import av
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from pipeline.addresses import parse_endpoints
 from sources.simulator import SimulatedCamera
@@ -38,6 +43,12 @@ def complaint(result):
     lines = [line for line in result.stderr.splitlines() if "detector: " not in line]
     assert len(lines) == 1, result.stderr
     return lines[0]
+
+
+def readme_subscriber(site):
+    code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    assert len(code.splitlines()) <= 10
+    return sys.executable, "-u", "-c", code.replace("tcp://127.0.0.1:5556", site.publish)
 
 
 def read_lines(path):
@@ -70,6 +81,21 @@ class Site:
         self.state = folder / "state"
         self.options = ["--publish", self.publish, "--http", self.http, "--state", str(self.state)]
 
+    def get(self, path, **headers):
+        with suppress(ConnectionError), closing(HTTPConnection(self.http, timeout=10)) as http:
+            http.request("GET", path, headers=headers)
+            response = http.getresponse()
+            return response.status, response.read().decode()
+        return None, ""
+
+    def metrics(self):
+        families = text_string_to_metric_families(self.get("/metrics")[1])
+        return {(s.name, s.labels.get("camera")): s.value for f in families for s in f.samples}
+
+    def camera(self, name):
+        """Its health, or nothing before irwatch is listening."""
+        return json.loads(self.get("/healthz")[1] or "{}").get("cameras", {}).get(name, {})
+
 
 class Background:
     """A process whose output lines can be waited for."""
@@ -84,9 +110,9 @@ class Background:
     def line(self):
         return self._lines.get(timeout=60)
 
-    def stop(self):
+    def stop(self, number=signal.SIGTERM):
         """Ask it to end, and return its exit status and standard error."""
-        self.process.terminate()
+        self.process.send_signal(number)
         return self.process.wait(timeout=20), self.process.stderr.read()
 
 
@@ -102,7 +128,7 @@ def write_video(path, images, codec="libx264", pixels="yuv420p", stamps=None, **
     with av.open(f"file:{path}", "w", options=muxing) as container:
         options = {"crf": "15", "preset": "ultrafast"} if codec == "libx264" else {}
         stream = container.add_stream(codec, rate=25, options=options)
-        (stream.height, stream.width), stream.pix_fmt = images[0].shape, pixels
+        (stream.cctx.height, stream.cctx.width), stream.cctx.pix_fmt = images[0].shape, pixels
         for index, image in enumerate(images):
             layout = "gray" if image.itemsize == 1 else "gray16le"
             frame = av.VideoFrame.from_ndarray(image, format=layout)
@@ -113,6 +139,17 @@ def write_video(path, images, codec="libx264", pixels="yuv420p", stamps=None, **
             frame.pts, frame.time_base = stamps[index] if stamps else index, Fraction(1, 25)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    return path
+
+
+def write_raw_video(path, array, pixels):
+    """One frame whose bytes are the array's."""
+    with av.open(f"file:{path}", "w") as container:
+        stream = container.add_stream("rawvideo", rate=25)
+        (stream.cctx.height, stream.cctx.width), stream.cctx.pix_fmt = array.shape[:2], pixels
+        frame = av.VideoFrame(stream.cctx.width, stream.cctx.height, pixels)
+        frame.planes[0].update(array.tobytes())
+        container.mux(stream.encode(frame) + stream.encode())
     return path
 
 

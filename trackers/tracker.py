@@ -22,19 +22,27 @@ class Tracker:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
         self._time = 0.0
-        self._elapsed = 0.0
+        self._elapsed = self._excused = 0.0
         self._last_id = 0
 
     @property
     def confirmed(self) -> list[Track]:
         return [track for track in self.tracks if track.confirmed]
 
+    def excuse(self, seconds: float) -> None:
+        """The camera was blind this long before the next frame, which no track is blamed for."""
+        self._excused = seconds
+        for track in self.tracks:
+            track.born_at += seconds
+            track.seen_at += seconds
+
     def predict(self, time: float) -> Boxes:
         """Move every track on to a new frame's time, and return where they should now be."""
-        self._elapsed, self._time = time - self._time, time
+        passed, self._time = time - self._time, time
+        self._elapsed, self._excused = passed - self._excused, 0.0
         self.tracks = [track for track in self.tracks if self._survives(track)]
         for track in self.tracks:
-            track.motion.advance(self._elapsed)
+            track.motion.advance(passed)
         return as_boxes([track.motion.box for track in self.tracks])
 
     def update(self, found: Detections) -> int:

@@ -22,6 +22,9 @@ class Backend(Protocol):
     header: Header
     description: str
 
+    def prepare(self, height: int, width: int) -> None:
+        """Do the slow work that a new size of image needs. Any thread may call this."""
+
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
         """8-bit images (B, H, W) to the network's outputs, valid until the next call."""
 

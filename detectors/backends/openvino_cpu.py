@@ -1,6 +1,7 @@
 """The default runtime: OpenVINO on the CPU."""
 
 import sys
+import threading
 from functools import lru_cache
 
 import numpy as np
@@ -16,7 +17,7 @@ sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
 
 import openvino  # noqa: E402
 
-_MAX_SHAPES = 16
+_MAX_SHAPES = 36  # more than a site has cameras
 _CROP_BATCH = 4
 
 
@@ -37,6 +38,7 @@ class OpenVinoBackend:
         self._precision = "bf16" if reduced else "f32"
         self.description = f"OpenVINO on the CPU, {'bfloat16' if reduced else 'float32'}"
         self._request = lru_cache(_MAX_SHAPES)(self._compile)
+        self._preparing = threading.Lock()
 
     def _compile(self, batch: int, height: int, width: int) -> openvino.InferRequest:
         graph = self._graph.clone()
@@ -50,6 +52,10 @@ class OpenVinoBackend:
         if batch * height * width <= 128**2:  # too little work to share between threads
             settings["INFERENCE_NUM_THREADS"] = 1
         return self._core.compile_model(steps.build(), "CPU", settings).create_infer_request()
+
+    def prepare(self, height: int, width: int) -> None:
+        with self._preparing:  # cameras of one size often arrive together
+            self._request(1, height, width)
 
     def _run(self, images: np.ndarray, reused: bool) -> tuple[np.ndarray, ...]:
         request = self._request(*images.shape)

@@ -16,6 +16,9 @@ class TorchBackend:
         place = torch.cuda.get_device_name() if device == "cuda" else "the CPU"
         self.description = f"torch on {place}, {'float16' if half else 'float32'}"
 
+    def prepare(self, height: int, width: int) -> None:
+        """Eager torch takes any size as it comes."""
+
     @torch.inference_mode()
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
         batch = torch.tensor(images[:, None]).to(self._device).to(self._dtype)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from pipeline.cli import evaluate, replay, run, subscribe, train
+from pipeline.cli import check, evaluate, replay, run, subscribe, train
 from pipeline.cli.common import USER_MISTAKE, log
 from sources.errors import InputError
 
@@ -22,6 +22,8 @@ app.command()(run.demo)
 app.command()(run.run)
 app.command()(replay.replay)
 app.command()(subscribe.subscribe)
+app.command()(check.check)
+app.command()(check.keys)
 app.command("eval")(evaluate.evaluate)
 app.command()(train.train)
 app.command()(train.export)

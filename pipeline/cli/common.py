@@ -2,12 +2,14 @@
 
 import logging
 import math
+import os
 import signal
+import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
 
 import typer
 from rich.console import Console
@@ -27,13 +29,31 @@ Item = TypeVar("Item")
 log = logging.getLogger("irwatch")
 
 
-def _a_number(value: float) -> float:
-    if math.isnan(value):
+def _a_number(value: float | None) -> float | None:
+    if value is not None and math.isnan(value):
         raise typer.BadParameter("not a number")
     return value
 
 
-DeviceOption = Annotated[Device, typer.Option(help="auto takes CUDA when torch finds a GPU.")]
+DEVICE = typer.Option(help="auto takes CUDA when torch finds a GPU.")
+SEARCH_INTERVAL = typer.Option(
+    min=0,
+    max=10,
+    callback=_a_number,
+    metavar="SECONDS",
+    help="The longest time between whole-frame searches; 0 searches every frame.",
+)
+
+SourcesArgument = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[SOURCE...]", help="rtsp://..., /dev/video0, sim, a video or an image folder."
+    ),
+]
+ConfigOption = Annotated[
+    Path | None, typer.Option("--config", "-c", metavar="FILE", help="A site file.")
+]
+DeviceOption = Annotated[Device, DEVICE]
 WeightsOption = Annotated[
     list[Path] | None,
     typer.Option(metavar="FILE", help="Use in place of the shipped weights; one for each network."),
@@ -41,16 +61,7 @@ WeightsOption = Annotated[
 FpsOption = Annotated[
     float, typer.Option(min=0.1, max=1000, callback=_a_number, help="The clock of an image folder.")
 ]
-SearchIntervalOption = Annotated[
-    float,
-    typer.Option(
-        min=0,
-        max=10,
-        callback=_a_number,
-        metavar="SECONDS",
-        help="The longest time between whole-frame searches; 0 searches every frame.",
-    ),
-]
+SearchIntervalOption = Annotated[float, SEARCH_INTERVAL]
 PublishOption = Annotated[
     str | None, typer.Option(metavar="ENDPOINT", help="Where ZeroMQ publishes.")
 ]
@@ -60,6 +71,9 @@ CatchUpPortOption = Annotated[
 ]
 HttpOption = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Serves /metrics and /healthz.")
+]
+KeysOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="From `irwatch keys`; needed beyond loopback.")
 ]
 StateOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Holds the alert journal.")]
 
@@ -119,6 +133,18 @@ class Batch:
     def exit_if_any_failed(self) -> None:
         if self._failed:
             raise typer.Exit(USER_MISTAKE)
+
+
+def leave(status: int) -> NoReturn:
+    """Exit at once: a camera's thread may be blocked in FFmpeg, under which nothing can unload."""
+    sys.stdout.flush()
+    os._exit(status)
+
+
+def exit_on_signals() -> None:
+    """For start-up, when there is nothing to finish."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: leave(0))
 
 
 def stop_on_signals() -> threading.Event:

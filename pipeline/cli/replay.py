@@ -10,7 +10,6 @@ import typer
 
 from detectors.backends import Device
 from pipeline import defaults
-from pipeline.addresses import parse_address, parse_endpoints
 from pipeline.cli import common
 
 
@@ -28,6 +27,7 @@ def replay(
     publish: common.PublishOption = None,
     catch_up_port: common.CatchUpPortOption = None,
     http: common.HttpOption = None,
+    keys: common.KeysOption = None,
     state: common.StateOption = None,
     device: common.DeviceOption = Device.AUTO,
     weights: common.WeightsOption = None,
@@ -35,13 +35,13 @@ def replay(
     search_interval: common.SearchIntervalOption = defaults.SEARCH_INTERVAL,
 ) -> None:
     """Process every frame of recordings, as fast as possible, into tracks and alerts."""
+    from pipeline.access import plan_access
     from pipeline.camera import CameraPipeline
     from pipeline.outlets import open_outlets
     from pipeline.replay import replay as replay_frames
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that files are closed whole
-    endpoints = parse_endpoints(publish, catch_up_port, "--publish") if publish else None
-    address = parse_address(http, "http", "--http") if http else None
+    access = plan_access(publish, catch_up_port, http, keys)
     batch = common.Batch()
     recordings = batch.recordings(paths)
     if not recordings:
@@ -50,7 +50,7 @@ def replay(
     common.make_folder(out)
     with (
         TemporaryDirectory(prefix="irwatch-") as scratch,
-        open_outlets([], endpoints, address, state or Path(scratch), replay=True) as outlets,
+        open_outlets([], access, state or Path(scratch), replay=True) as outlets,
     ):
         for recording in recordings:
             with batch.attempt():

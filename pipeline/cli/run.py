@@ -1,7 +1,7 @@
 """`irwatch run` and `irwatch demo`."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,69 +13,83 @@ from platformdirs import user_state_path
 
 from detectors.backends import Device
 from pipeline import defaults
-from pipeline.addresses import Endpoints, parse_address, parse_endpoints
+from pipeline.addresses import Endpoints
 from pipeline.cli import common
 from pipeline.cli.common import log
 from pipeline.cli.subscribe import print_alert
-from sources.errors import InputError
 
 if TYPE_CHECKING:
+    from detectors.models import Models
+    from pipeline.cli.site import Plan
     from pipeline.outlets import Outlets
 
 _DEMO_SECONDS = 30  # it normally ends sooner, with the first drone's alert
 
 
 @contextmanager
-def _outlets(
-    cameras: Sequence[str], endpoints: Endpoints, http: str | None, state: Path
-) -> Iterator["Outlets"]:
+def _started(plan: "Plan", state: Path) -> Iterator[tuple["Models", "Outlets"]]:
     from pipeline.outlets import open_outlets
 
-    address = parse_address(http or "", "http", "--http")
-    with open_outlets(cameras, endpoints, address, state) as outlets:
-        log.info("alerts on %s; metrics on http://%s/metrics", endpoints.publish.endpoint, address)
-        yield outlets
+    models, access = common.load_models(plan.site.device, plan.site.weights), plan.access
+    with open_outlets(list(plan.sources), access, plan.site.state or state) as outlets:
+        assert access.endpoints is not None
+        publish = access.endpoints.publish.endpoint
+        log.info("alerts on %s; metrics on http://%s/metrics", publish, access.http)
+        models.warm_up([each.shape for each in plan.sources.values() if each.shape])
+        yield models, outlets
 
 
 def run(
-    sources: Annotated[
-        list[str],
-        typer.Argument(metavar="SOURCE...", help="rtsp://..., sim, a video or an image folder."),
-    ],
+    sources: common.SourcesArgument = None,
+    config: common.ConfigOption = None,
     loop: Annotated[bool, typer.Option("--loop", help="Repeat files for ever.")] = False,
-    publish: common.PublishOption = defaults.PUBLISH,
+    publish: common.PublishOption = None,
     catch_up_port: common.CatchUpPortOption = None,
-    http: common.HttpOption = defaults.HTTP,
+    http: common.HttpOption = None,
+    keys: common.KeysOption = None,
     state: common.StateOption = None,
-    device: common.DeviceOption = Device.AUTO,
+    device: Annotated[Device | None, common.DEVICE] = None,
     weights: common.WeightsOption = None,
     fps: common.FpsOption = defaults.FPS,
-    search_interval: common.SearchIntervalOption = defaults.SEARCH_INTERVAL,
+    search_interval: Annotated[float | None, common.SEARCH_INTERVAL] = None,
 ) -> None:
-    """Watch live cameras, or files paced as cameras, and publish alerts."""
-    from pipeline.live import watch
-    from sources.live import open_source
+    """Watch live cameras, or files paced as cameras, and publish alerts.
 
-    stop = common.stop_on_signals()
-    endpoints = parse_endpoints(publish or "", catch_up_port, "--publish")
-    cameras = {f"cam{n}": open_source(source, fps, loop) for n, source in enumerate(sources)}
-    models = common.load_models(device, weights)
-    with _outlets(list(cameras), endpoints, http, state or user_state_path("irwatch")) as outlets:
-        for name, camera in cameras.items():
-            log.info("%s: %s", name, camera.description)
-        errors = watch(cameras, models, outlets, search_interval, stop)
-    if errors:
-        mistakes_only = all(isinstance(error, InputError) for error in errors)
-        raise typer.Exit(common.USER_MISTAKE if mistakes_only else 1)
+    Options take the place of the site file's keys. With neither, alerts go to
+    tcp://127.0.0.1:5556 and metrics to 127.0.0.1:9780.
+    """
+    common.exit_on_signals()
+    from pipeline.cli.site import plan_site
+    from pipeline.live import watch
+
+    plan = plan_site(
+        config,
+        sources or [],
+        fps,
+        loop,
+        publish=publish,
+        catch_up_port=catch_up_port,
+        http=http,
+        keys=keys,
+        state=state,
+        device=device,
+        weights=weights,
+        search_interval=search_interval,
+    )
+    with _started(plan, user_state_path("irwatch")) as (models, outlets):
+        for name, source in plan.sources.items():
+            log.info("%s: %s", name, source.description)
+        errors = watch(plan.site, plan.sources, models, outlets, common.stop_on_signals())
+    common.leave(common.USER_MISTAKE if errors else 0)
 
 
 def _print_one_alert(endpoints: Endpoints, stop: threading.Event) -> bool:
-    from pipeline.subscriber import subscribe
+    from pipeline.subscriber import Publisher, subscribe
 
     try:
-        for message in subscribe([endpoints], None, stop):
+        for message in subscribe([Publisher(endpoints)], None, stop):
             print_alert(message)
-            if message["event"] == "end":
+            if message["event"] == "end" and message["reason"] != "restart":
                 return True
         return False
     finally:
@@ -92,26 +106,36 @@ def demo(
     search_interval: common.SearchIntervalOption = defaults.SEARCH_INTERVAL,
 ) -> None:
     """Run the pipeline on the simulated camera, and print the alerts that a subscriber gets."""
+    common.exit_on_signals()
+    from pipeline.cli.site import plan_site
     from pipeline.live import watch
-    from sources.live import open_source
     from sources.simulator import SIMULATOR
 
-    stop = common.stop_on_signals()
-    endpoints = parse_endpoints(publish or "", catch_up_port, "--publish")
-    cameras = {SIMULATOR: open_source(SIMULATOR, defaults.FPS, loop=False)}
-    models = common.load_models(device, weights)
-    deadline = threading.Timer(_DEMO_SECONDS, stop.set)
-    deadline.daemon = True
-    deadline.start()
+    plan = plan_site(
+        None,
+        [SIMULATOR],
+        publish=publish,
+        catch_up_port=catch_up_port,
+        http=http,
+        state=state,
+        device=device,
+        weights=weights,
+        search_interval=search_interval,
+    )
+    assert plan.access.endpoints is not None
     with (
         TemporaryDirectory(prefix="irwatch-") as scratch,
         ThreadPoolExecutor(1) as background,
-        _outlets(list(cameras), endpoints, http, state or Path(scratch)) as outlets,
+        _started(plan, Path(scratch)) as (models, outlets),
     ):
         log.info("one drone and two birds cross a simulated sky")
-        alerted = background.submit(_print_one_alert, endpoints, stop)
+        stop = common.stop_on_signals()
+        deadline = threading.Timer(_DEMO_SECONDS, stop.set)
+        deadline.daemon = True
+        deadline.start()
+        alerted = background.submit(_print_one_alert, plan.access.endpoints, stop)
         try:
-            watch(cameras, models, outlets, search_interval, stop)
+            watch(plan.site, plan.sources, models, outlets, stop)
         finally:
             stop.set()
     if not alerted.result():

@@ -5,6 +5,8 @@ import signal
 import sys
 import threading
 from datetime import datetime
+from itertools import cycle
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -46,20 +48,40 @@ def subscribe(
         int | None,
         typer.Option(min=0, metavar="SEQ", help="Start after this message; 0 gives all."),
     ] = None,
+    journal: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ID", help="The journal that --since counts in; a new one is read whole."
+        ),
+    ] = None,
     catch_up_port: common.CatchUpPortOption = None,
+    keys: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="PATH", help="A client's key or its folder; once, or once for each ENDPOINT."
+        ),
+    ] = None,
 ) -> None:
     """Print alerts in order, catching up on any that were missed."""
     from pipeline import subscriber
+    from pipeline.keys import ClientKeys
 
+    endpoints = endpoints or [defaults.PUBLISH]
+    credentials = [ClientKeys.load(path) for path in keys] if keys else [None]
+    if len(credentials) not in (1, len(endpoints)):
+        raise InputError("--keys: give it once, or once for each ENDPOINT")
     publishers = [
-        parse_endpoints(endpoint, catch_up_port, "ENDPOINT")
-        for endpoint in endpoints or [defaults.PUBLISH]
+        subscriber.Publisher(parse_endpoints(endpoint, catch_up_port, "ENDPOINT"), own)
+        for endpoint, own in zip(endpoints, cycle(credentials))
     ]
+    if journal and since is None:
+        raise InputError("--journal: says where --since counts; give that too")
+    place = None if since is None else subscriber.Place(since, journal)
     if since and len(publishers) > 1:
         raise InputError("--since: each irwatch numbers its own messages; give one ENDPOINT, or 0")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        for message in subscriber.subscribe(publishers, since, threading.Event()):
+        for message in subscriber.subscribe(publishers, place, threading.Event()):
             print_alert(message)
     except KeyboardInterrupt:
         pass

@@ -32,9 +32,10 @@ def train(
     device: common.DeviceOption = Device.AUTO,
 ) -> None:
     """Train the detector or the mask refiner from a recipe."""
-    from detectors.training.recipe import load_recipe
+    from detectors.training.recipe import Recipe
+    from sources.settings import load_settings
 
-    recipe = load_recipe(recipe_path)
+    recipe = load_settings(recipe_path, Recipe)
     recipe.steps = steps or recipe.steps
     start = load_weights(weights) if weights else None
     device = resolve_device(device)

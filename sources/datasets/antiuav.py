@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from sources.datasets.text import read_json
 from sources.errors import InputError
 from sources.labels import DRONE, Labels, as_boxes
+from sources.text import read_json
 
 
 def _frame_labels(exists: object, rectangle: object) -> Labels:

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from sources.datasets.stills import Still, class_numbers
-from sources.datasets.text import read_json
 from sources.errors import InputError
 from sources.images import read_image
 from sources.labels import Labels, Mask
+from sources.text import read_json
 
 _FRACTION_BITS = 4
 

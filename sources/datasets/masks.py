@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from sources.datasets.stills import Still
-from sources.datasets.text import read_text
 from sources.errors import InputError
 from sources.images import list_images, read_image, read_pixels
 from sources.labels import UNKNOWN_CLASS, Labels
+from sources.text import read_text
 
 
 def _read_labels(path: Path, shape: tuple[int, ...]) -> Labels:

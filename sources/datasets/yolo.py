@@ -7,10 +7,10 @@ import numpy as np
 import yaml
 
 from sources.datasets.stills import Still, class_numbers
-from sources.datasets.text import read_text
 from sources.errors import InputError
 from sources.images import list_images, read_image
 from sources.labels import CLASSES, Labels
+from sources.text import read_text
 
 _SLACK = 1.5  # a box may hang over the edge, but a value past this is in pixels
 

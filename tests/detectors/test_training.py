@@ -10,10 +10,11 @@ from detectors.training.corpus import Corpus
 from detectors.training.loop import WEIGHTS, Run
 from detectors.training.matting import lift
 from detectors.training.mosaics import MosaicMaker
-from detectors.training.recipe import Recipe, load_recipe
+from detectors.training.recipe import Recipe
 from detectors.weights import load_weights
 from sources.errors import InputError
 from sources.labels import ious
+from sources.settings import load_settings
 from sources.simulator import SimulatedCamera
 from tests.support import ROOT, irwatch
 
@@ -31,7 +32,10 @@ def corpus(sequence):
 
 
 def test_the_shipped_recipes_use_no_held_out_data():
-    recipes = [load_recipe(path) for path in (ROOT / "configs").glob("*.yaml")]
+    recipes = [
+        load_settings(ROOT / "configs" / f"{name}.yaml", Recipe)
+        for name in ("irwt-yolo", "arfc-wahnet")
+    ]
     assert len(recipes) == 2
     for data_set in (data_set for each in recipes for data_set in each.data):
         assert data_set.path not in ("halmstad", "antiuav") and "val" not in data_set.path
@@ -44,7 +48,7 @@ def test_the_shipped_recipes_use_no_held_out_data():
 def test_recipe_mistakes_are_named(tmp_path, text, named):
     (tmp_path / "r.yaml").write_text(text)
     with pytest.raises(InputError, match=rf"r\.yaml.*{named}"):
-        load_recipe(tmp_path / "r.yaml")
+        load_settings(tmp_path / "r.yaml", Recipe)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from pipeline.alerts import END_SECONDS, AlertRules
+from pipeline.site import AlertSettings
 from tests.support import track_record as track
 
 
-def play(tracks_at, seconds=10, rate=25):
-    rules, events = AlertRules("a"), []
+def play(tracks_at, seconds=10, rate=25, **settings):
+    rules, events = AlertRules("a", AlertSettings(**settings)), []
     for frame in range(seconds * rate):
         time = frame / rate
         events += rules.step(
@@ -30,6 +31,18 @@ def test_start_updates_and_end_at_any_frame_rate(rate):
 @pytest.mark.parametrize("other", [{"label": "bird"}, {"confidence": 0.3}, {"coasting": True}])
 def test_only_a_confident_visible_drone_alerts(other):
     assert play(lambda _: [track(**other)]) == []
+
+
+def test_the_site_chooses_the_classes_and_the_sensitivity():
+    assert starts(play(lambda _: [track(label="bird")], classes=["drone", "bird"]))
+    assert not play(lambda _: [track()], classes=["bird"])
+    assert starts(play(lambda _: [track(confidence=0.3)], sensitivity=1))
+    assert not play(lambda _: [track(confidence=0.6)], sensitivity=0)
+
+
+def test_an_alert_starts_in_a_zone_and_ends_outside_it():
+    events = play(lambda time: [track() | {"zones": ["pad"] if 2 <= time < 4 else []}])
+    assert (events[0]["time"], events[-1]["reason"]) == (2, "left_zone")
 
 
 def test_a_broken_track_stays_one_alert():

@@ -1,14 +1,22 @@
 from unittest.mock import Mock
 
+import cv2
 import numpy as np
 import pytest
 
 from detectors.models import Models
-from pipeline.camera import CameraPipeline
+from pipeline.camera import MAX_REFINED, MOVED, CameraPipeline
 from pipeline.evaluation.halmstad import on_labels
+from pipeline.regions import Regions
+from pipeline.site import WatchSettings
 from sources.frame import Frame
 from sources.labels import DRONE
+from sources.simulator import SimulatedCamera
 from tests.support import simulate
+from trackers.tracker import MAX_TRACKS
+
+TOP = [[0, 0], [1, 0], [1, 0.75], [0, 0.75]]
+BOTTOM = [[0, 0.9], [1, 0.9], [1, 1], [0, 1]]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -42,3 +50,115 @@ def test_a_clock_set_back_ends_the_alert_and_watching_goes_on(models):
     for index, image in enumerate(simulate(60, first=50, birds=0)[0]):
         events += pipeline.process(Frame(index, index / 25 + 3600 * (index < 30), image)).events
     assert [event["event"] for event in events] == ["start", "end", "start"]
+
+
+def run(models, images, times=None, **settings):
+    pipeline = CameraPipeline("a", models, settings=WatchSettings(**settings))
+    times = times or [index / 15 for index in range(len(images))]
+    return [
+        pipeline.process(Frame(n, *each)) for n, each in enumerate(zip(times, images, strict=True))
+    ]
+
+
+def kinds(results):
+    return [
+        each["event"] for result in results for each in result.events if each["event"] != "update"
+    ]
+
+
+@pytest.fixture(scope="module")
+def flight():
+    return list(simulate(75, first=15, seed=2, fps=15, width=320, height=256, birds=0)[0])
+
+
+@pytest.mark.parametrize("seconds", [1, 3])
+@pytest.mark.parametrize("repeats", [True, False], ids=["frozen", "silent"])
+def test_one_alert_spans_a_shutter_and_its_level_jump(models, flight, seconds, repeats):
+    closed = range(15, 15 + 15 * seconds)
+    images = [*flight[:15], *[flight[14]] * len(closed)]
+    images += [cv2.convertScaleAbs(image, alpha=0.8, beta=45) for image in flight[closed.stop :]]
+    kept = [n for n in range(75) if repeats or n not in closed]
+    results = run(models, [images[n] for n in kept], [n / 15 for n in kept])
+    assert kinds(results) == ["start"] and results[-1].frame.time - 2 < max(
+        event["time"] for result in results for event in result.events
+    )
+    if repeats:
+        assert [track["coasting"] for track in results[closed[-1]].line["tracks"]] == [True]
+
+
+def test_gain_jumps_burned_in_text_and_stuck_pixels_raise_no_alert(models):
+    images, rng = [], np.random.default_rng(0)
+    for index, image in enumerate(
+        simulate(90, fps=15, width=320, height=256, drones=0, birds=0)[0]
+    ):
+        image = cv2.convertScaleAbs(image, alpha=[1, 1.5, 0.6][index // 10 % 3])
+        cv2.putText(image, f"2020-01-01 12:00:{index // 15:02} *", (8, 18), 0, 0.4, 255)
+        cv2.drawMarker(image, (160, 128), 255, cv2.MARKER_CROSS, 40)
+        images.append(image)
+    stuck = rng.integers(256, size=20), rng.integers(320, size=20)
+    for image in images:
+        image[stuck] = 255
+    assert kinds(run(models, images)) == []
+
+
+def test_a_new_resolution_starts_afresh_in_the_same_zones(models, flight):
+    larger = [cv2.resize(image, (401, 321)) for image in flight[25:50]]
+    results = run(models, flight[:25] + larger, zones={"sky": TOP})
+    assert kinds(results) == ["start", "end", "start"]
+    assert results[-1].line["tracks"][0]["zones"] == ["sky"]
+
+
+def test_zones_and_masks_decide_what_alerts(models, flight):
+    outside = run(models, flight[:30], zones={"ground": BOTTOM})
+    assert kinds(outside) == [] and outside[-1].line["tracks"][0]["zones"] == []
+    for kind in ("ignore", "overlays"):
+        assert not any(
+            each.line["tracks"] for each in run(models, flight[:30], **{kind: {"a": TOP}})
+        )
+
+
+@pytest.mark.parametrize("kind", ["ignore", "zones"])
+def test_a_moved_view_suspends_masks_until_it_returns(models, flight, kind):
+    panned = [np.roll(image, 25, axis=1) for image in flight[15:50]]
+    results = run(
+        models,
+        flight[:15] + panned + flight[50:],
+        **{kind: {"a": TOP if kind == "ignore" else BOTTOM}},
+    )
+    assert [results[n].warnings for n in (14, 49, 74)] == [[], [MOVED], []]
+    assert kinds(results[:15]) == [] and kinds(results) == ["start"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_drifting_cloud_and_changing_gain_are_not_a_moved_view(seed):
+    regions, camera = (
+        Regions(WatchSettings(zones={"a": TOP})),
+        SimulatedCamera(seed, 320, 256, fps=2),
+    )
+    for index in range(240):
+        image = cv2.convertScaleAbs(camera.render(index)[0], alpha=1 - index % 50 / 100)
+        regions.look(Frame(index, index / 2, image))
+        assert not regions.moved
+
+
+@pytest.mark.parametrize("kind", ["noise", "spots"])
+def test_a_crowded_picture_costs_bounded_work_and_is_forgotten(models, kind):
+    rng, spots = np.random.default_rng(0), np.zeros((512, 640), np.float32)
+    spots[rng.integers(512, size=500), rng.integers(640, size=500)] = 1500
+    base, noise = (128, 60) if kind == "noise" else (60 + cv2.GaussianBlur(spots, (0, 0), 1.3), 2)
+    images = [
+        np.clip(rng.normal(base, noise, spots.shape), 0, 255).astype(np.uint8) for _ in range(12)
+    ]
+    images += simulate(24, drones=0, birds=0)[0]
+    spied = Models(models.detector, Mock(wraps=models.refiner))
+    results = run(spied, images)
+    assert max(len(call.args[1]) for call in spied.refiner.refine.call_args_list) <= MAX_REFINED
+    assert max(len(result.line["tracks"]) for result in results) <= MAX_TRACKS
+    assert results[-1].line["tracks"] == [] == results[-1].warnings
+
+
+def test_a_colour_palette_is_named_once(models, flight, caplog):
+    pipeline = CameraPipeline("north", models)
+    for index in range(3):
+        assert pipeline.process(Frame(index, index, flight[index], coloured=True)).warnings
+    assert caplog.text.count("north: the picture is in a colour palette") == 1

@@ -1,19 +1,23 @@
 import json
-import sqlite3
 import threading
-from contextlib import closing, contextmanager
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import islice
+from types import SimpleNamespace
 
 import jsonschema
 import pytest
 import zmq
 
-from pipeline import journal
-from pipeline.journal import Journal
-from pipeline.messages import json_schema, numbered
+from pipeline import journal, subscriber
+from pipeline.access import Access
+from pipeline.addresses import parse_endpoints
+from pipeline.delivery import DeliveryFailed
+from pipeline.messages import json_schema
 from pipeline.outlets import open_outlets
-from pipeline.subscriber import subscribe
-from sources.errors import InputError
+from pipeline.subscriber import Place, Publisher, subscribe
+from tests.endurance import kills
 from tests.support import Site, eventually, track_record
 
 SCHEMA = json.loads(json_schema())
@@ -26,7 +30,7 @@ def event(kind="update", alert="a"):
 
 @contextmanager
 def publishing(site, *events):
-    with open_outlets([], site.endpoints, None, site.state) as outlets:
+    with open_outlets([], Access(site.endpoints), site.state) as outlets:
         for each in events:
             outlets.delivery.send_alert(each)
         eventually(lambda: ask(site, b'{"since": 0}')["seq"] >= len(events))
@@ -48,8 +52,9 @@ def follow():
     deadline.start()
     opened = []
 
-    def start(*sites, since=None):
-        opened.append(subscribe([site.endpoints for site in sites], since, stop))
+    def start(*sites, since=None, journal=None):
+        place = None if since is None else Place(since, journal)
+        opened.append(subscribe([Publisher(site.endpoints) for site in sites], place, stop))
         return opened[-1]
 
     yield start
@@ -95,6 +100,74 @@ def test_a_wiped_state_folder_does_not_hide_new_alerts(site, follow):
     with publishing(site, event()):
         assert numbers(messages, 1) == [1]
         assert numbers(follow(site, since=3), 1) == [1]
+        assert numbers(follow(site, since=1, journal="the old one"), 1) == [1]
+
+
+def test_a_slow_subscriber_fills_what_its_socket_dropped(site, follow):
+    bulky = event() | {"padding": "x" * 10_000}
+    with publishing(site, event()) as delivery:
+        messages = follow(site, since=0)
+        next(messages)
+        delivery._journal._database.execute("PRAGMA synchronous = OFF")
+        for _ in range(4000):  # more than both sockets' queues and the kernel's hold
+            delivery.send_alert(bulky)
+        assert numbers(messages, 4000) == list(range(2, 4002))
+
+
+def test_a_gap_outlives_the_publisher_and_is_filled_when_it_returns(site, follow, monkeypatch):
+    monkeypatch.setattr(subscriber, "_REPLY_MS", 200)
+    with publishing(site, event()) as delivery:
+        messages = follow(site, since=0)
+        next(messages)
+        publish = delivery._publish
+        delivery._publish = lambda topic, body: body["seq"] == 2 or publish(topic, body)
+        delivery.send_alert(event())
+        delivery.send_alert(event())
+    with ThreadPoolExecutor() as background:
+        received = background.submit(numbers, messages, 2)
+        time.sleep(1)
+        with publishing(site):
+            assert received.result() == [2, 3]
+
+
+def test_a_blocked_catch_up_port_is_named_and_holds_no_new_alert_back(
+    site, follow, monkeypatch, caplog
+):
+    monkeypatch.setattr(subscriber, "_REPLY_MS", 300)
+    blocked = SimpleNamespace(endpoints=parse_endpoints(site.publish, site.port + 2, ""))
+    with publishing(site, event()) as delivery, ThreadPoolExecutor() as background:
+        received = background.submit(numbers, follow(blocked, since=0), 1)
+        eventually(lambda: "missed messages 1 to 1" in caplog.text)
+        delivery.send_alert(event())
+        assert received.result() == [2]
+
+
+def test_silence_and_faults_are_told(site, follow, monkeypatch, caplog):
+    monkeypatch.setattr(subscriber, "_SILENCE_SECONDS", 1.2)
+    with ThreadPoolExecutor() as background:
+        with publishing(site) as delivery:
+            received = background.submit(next, follow(site))
+            delivery._health.failed("north", "unplugged")
+            eventually(lambda: "camera north is down: unplugged" in caplog.text)
+            assert "no heartbeat" not in caplog.text
+        eventually(lambda: "no heartbeat" in caplog.text)
+        with publishing(site, event()):
+            assert received.result()["seq"] == 1
+
+
+def test_a_dead_delivery_thread_shows_and_stops_the_run(site, monkeypatch):
+    monkeypatch.setattr(threading, "excepthook", lambda _: None)
+    with open_outlets([], Access(site.endpoints), site.state) as outlets:
+        outlets.delivery._publish = None
+        outlets.delivery.send_alert(event())
+        eventually(lambda: not outlets.health_report()["healthy"])
+        assert outlets.metrics.registry.get_sample_value("irwatch_delivery_up") == 0
+        with pytest.raises(DeliveryFailed):
+            outlets.delivery.send_alert(event())
+
+
+def test_every_journalled_message_is_printed_once_through_kills(tmp_path):
+    kills.check(*kills.play(tmp_path, rounds=6, seed=1))
 
 
 def test_several_publishers_are_merged(site, follow, tmp_path):
@@ -109,40 +182,3 @@ def test_bad_requests_get_an_error_and_do_no_harm(site):
             assert "error" in ask(site, request)
         assert ask(site, b'{"since": 1' + b"0" * 30 + b"}")["messages"] == []
         assert len(ask(site, b'{"since": 0}')["messages"]) == 1
-
-
-def fill(record, count):
-    for _ in range(count):
-        record.append(numbered(event(), "node", record.id, record.seq + 1, False))
-
-
-def test_old_messages_expire_and_the_reply_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(journal, "KEPT_MESSAGES", 5)
-    with closing(Journal(tmp_path)) as record:
-        fill(record, 12)
-        page = record.page(2)
-    assert (page["expired"], numbers(page["messages"], 99)) == (5, [8, 9, 10, 11, 12])
-
-
-def test_messages_that_the_disk_refuses_are_served_and_saved_later(tmp_path):
-    with closing(Journal(tmp_path)) as record:
-        record._database.execute("PRAGMA max_page_count = 1")  # as full as it is now
-        fill(record, 40)
-        saved = record.page(0)["messages"]
-        assert "full" in record.problem and len(saved) < 40
-        assert numbers(saved + record.page(len(saved))["messages"], 99) == list(range(1, 41))
-        record._database.execute("PRAGMA max_page_count = 1000")
-    with closing(Journal(tmp_path)) as record:
-        assert len(record.page(0)["messages"]) == 40
-
-
-def test_a_journal_in_use_damaged_or_newer_is_refused_and_left_alone(tmp_path):
-    with closing(Journal(tmp_path)) as record, pytest.raises(InputError, match="another irwatch"):
-        Journal(tmp_path)
-    with closing(sqlite3.connect(record.path)) as database:
-        database.execute("PRAGMA user_version = 99")
-    for content in (record.path.read_bytes(), b"not a database" * 100):
-        record.path.write_bytes(content)
-        with pytest.raises(InputError, match=r"journal\.sqlite3"):
-            Journal(tmp_path)
-        assert record.path.read_bytes() == content

@@ -4,41 +4,21 @@ import re
 import shutil
 import socket
 import subprocess
-import sys
-import threading
 import time
-from contextlib import contextmanager, suppress
-from http.client import HTTPConnection
 
-import av
 import jsonschema
 import pytest
 import zmq
-from prometheus_client.parser import text_string_to_metric_families
 
 from pipeline.messages import json_schema
-from sources.simulator import SimulatedCamera
-from tests.support import IRWATCH, ROOT, complaint, eventually, free_ports, irwatch, require
-
-
-def get(site, path):
-    with suppress(ConnectionError):
-        connection = HTTPConnection(site.http, timeout=10)
-        connection.request("GET", path)
-        response = connection.getresponse()
-        return response.status, response.read().decode()
-    return None, ""
-
-
-def metrics(site):
-    families = text_string_to_metric_families(get(site, "/metrics")[1])
-    return {(s.name, s.labels.get("camera")): s.value for f in families for s in f.samples}
-
-
-def readme_subscriber(site):
-    code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    assert len(code.splitlines()) <= 10
-    return sys.executable, "-u", "-c", code.replace("tcp://127.0.0.1:5556", site.publish)
+from tests.support import (
+    IRWATCH,
+    complaint,
+    eventually,
+    irwatch,
+    readme_subscriber,
+    require,
+)
 
 
 def test_a_file_alerts_both_subscribers_and_the_run_ends(sequence, site, spawn):
@@ -65,8 +45,8 @@ def test_topics_metrics_health_and_a_clean_stop(sequence, site, spawn):
             latest[topic] = json.loads(body)
     for message in latest.values():
         jsonschema.validate(message, json.loads(json_schema()))
-    assert latest[b"status"]["cameras"]["cam1"]["up"] and get(site, "/healthz")[0] == 200
-    values = metrics(site)
+    assert latest[b"status"]["cameras"]["cam1"]["up"] and site.get("/healthz")[0] == 200
+    values = site.metrics()
     for name in ("frames_total", "camera_up", "alerts_total", "frame_latency_seconds_sum"):
         assert values[f"irwatch_{name}", "cam0"] > 0
     for name in ("frames_dropped_total", "reconnects_total", "tracks", "stage_seconds_sum"):
@@ -87,60 +67,6 @@ def test_a_busy_port_is_named(site, offset):
 )
 def test_mistakes_are_named(site, arguments):
     assert arguments[-1] in complaint(irwatch("run", *site.options, *arguments))
-
-
-@contextmanager
-def streaming(url):
-    """Publish the simulated camera, with a keyframe twice a second."""
-    stop = threading.Event()
-
-    def send():
-        camera, started = SimulatedCamera(1, 320, 256), time.monotonic()
-        with av.open(url, "w", format="rtsp", options={"rtsp_transport": "tcp"}) as container:
-            options = {"g": "12", "tune": "zerolatency", "preset": "ultrafast", "crf": "15"}
-            stream = container.add_stream("libx264", rate=25, options=options)
-            stream.width, stream.height = 320, 256
-            index = 0
-            while not stop.wait(started + index / 25 - time.monotonic()):
-                image = camera.render(50 + index % 80)[0]
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="gray")))
-                index += 1
-
-    sender = threading.Thread(target=send)
-    sender.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        sender.join()
-
-
-def test_rtsp_alerts_reconnects_and_keeps_its_password(site, spawn, tmp_path):
-    mediamtx, port = require(shutil.which("mediamtx"), "mediamtx on PATH"), free_ports(1)
-    rights = [{"action": "publish"}, {"action": "read"}]
-    settings = dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False) | {
-        "logLevel": "error",
-        "rtspAddress": f"127.0.0.1:{port}",
-        "rtspTransports": ["tcp"],
-        "authInternalUsers": [{"user": "me", "pass": "hush-hush", "permissions": rights}],
-        "paths": {"all_others": {}},
-    }
-    (tmp_path / "server.yml").write_text(json.dumps(settings))
-    url = f"rtsp://me:hush-hush@127.0.0.1:{port}/thermal"
-    running = spawn(*IRWATCH, "run", url, *site.options)
-    ours, plain = spawn(*IRWATCH, "subscribe", site.publish), spawn(*readme_subscriber(site))
-    eventually(lambda: "refused" in get(site, "/healthz")[1])
-    spawn(mediamtx, tmp_path / "server.yml")
-    eventually(lambda: "404" in get(site, "/healthz")[1])
-    for _ in range(2):
-        with streaming(url):
-            eventually(lambda: json.loads(ours.line())["event"] == "start")
-            assert get(site, "/healthz")[0] == 200
-        eventually(lambda: json.loads(ours.line()).get("reason") == "camera_down")
-        assert get(site, "/healthz")[0] == 503
-    assert "start" in plain.line()
-    assert metrics(site)["irwatch_reconnects_total", "cam0"] >= 2
-    assert "hush" not in get(site, "/healthz")[1] + get(site, "/metrics")[1] + running.stop()[1]
 
 
 @pytest.mark.parametrize("command", ["run", "replay", "demo"])

@@ -1,4 +1,4 @@
-"""Reading label files."""
+"""Reading text files."""
 
 import json
 from pathlib import Path
@@ -9,10 +9,10 @@ from sources.errors import InputError
 MAX_BYTES = 512 * 2**20
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: larger than {MAX_BYTES >> 20} MiB; split it")
+        if path.stat().st_size > max_bytes:
+            raise InputError(f"{path}: larger than {max_bytes >> 10:,} KiB; shorten it")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from error

@@ -1,0 +1,31 @@
+# A mast with three cameras, whose alerts other machines subscribe to.
+# First run `irwatch keys keys` beside this file, and set CAMERA_PASSWORD in the environment.
+node: mast-1
+publish: tcp://0.0.0.0:5556  # catch-up is on the next port, 5557
+http: 0.0.0.0:9780
+keys: keys                   # paths are relative to this file
+state: state
+
+alerts:
+  classes: [drone]
+  sensitivity: 0.5           # from 0, the fewest false alerts, to 1, the fewest misses
+
+cameras:
+  north:
+    source: rtsp://camera.example/thermal
+    username: viewer
+    password: ${CAMERA_PASSWORD}
+    zones:
+      runway: [[0.1, 0], [0.9, 0], [0.9, 0.7], [0.1, 0.7]]
+    ignore:                  # scenery; suspended while the view has moved
+      turbine: [[0.62, 0.35], [0.7, 0.35], [0.7, 0.6], [0.62, 0.6]]
+    overlays:                # burned-in text; always ignored
+      clock: [[0, 0], [0.35, 0], [0.35, 0.05], [0, 0.05]]
+  helipad:
+    source: rtsp://helipad.example:8554/stream1
+    transport: udp
+    alerts:
+      classes: [drone, helicopter]
+  roof:
+    source: /dev/v4l/by-id/usb-FLIR_Boson_12345-video-index0  # survives replugging
+    profile: boson

@@ -1,0 +1,102 @@
+"""The site file: its keys, their limits and their defaults."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from detectors.backends import Device
+from pipeline import defaults
+from sources.camera_settings import CameraSettings
+from sources.errors import InputError
+from sources.settings import Settings, load_settings
+
+MAX_CAMERAS = 32
+MAX_POLYGONS = 32
+MAX_CORNERS = 256
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w .-]{0,63}", text):
+        raise ValueError("use up to 64 letters, digits, spaces, dots, dashes and underscores")
+    return text
+
+
+def _fraction(value: float) -> float:
+    if not 0 <= value <= 1:
+        raise ValueError("give corners as fractions of the picture's width and height, 0 to 1")
+    return value
+
+
+def _polygon(corners: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    if not 3 <= len(corners) <= MAX_CORNERS:
+        raise ValueError(f"give 3 to {MAX_CORNERS} corners, like [[0, 0], [1, 0], [1, 0.5]]")
+    (x0, y0), (x1, y1) = min(corners), max(corners)
+    if all(abs((x - x0) * (y1 - y0) - (y - y0) * (x1 - x0)) < 1e-12 for x, y in corners):
+        raise ValueError("its corners lie on one line, so it covers nothing; move one")
+    return corners
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Fraction = Annotated[float, AfterValidator(_fraction)]
+Polygon = Annotated[list[tuple[Fraction, Fraction]], AfterValidator(_polygon)]
+Polygons = Annotated[dict[Name, Polygon], Field(max_length=MAX_POLYGONS)]
+ClassName = Literal["drone", "bird", "airplane", "helicopter"]
+
+
+class AlertSettings(Settings):
+    classes: list[ClassName] = Field(default=["drone"], min_length=1)
+    sensitivity: Annotated[float, Field(ge=0, le=1)] = 0.5
+
+
+class WatchSettings(Settings):
+    """What alerts, and where."""
+
+    alerts: AlertSettings = AlertSettings()
+    zones: Polygons = Field(default_factory=dict)  # alerts start only in these, if there are any
+    ignore: Polygons = Field(default_factory=dict)  # scenery
+    overlays: Polygons = Field(default_factory=dict)  # burned-in text, which moves with the camera
+
+
+class Camera(CameraSettings, WatchSettings):
+    pass
+
+
+class Site(Settings):
+    cameras: dict[Name, Camera] = Field(default_factory=dict, max_length=MAX_CAMERAS)
+    alerts: AlertSettings = AlertSettings()
+    node: Name | None = None
+    publish: str = defaults.PUBLISH
+    catch_up_port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    http: str = defaults.HTTP
+    keys: Path | None = None
+    state: Path | None = None
+    device: Device = Device.AUTO
+    weights: list[Path] = Field(default_factory=list)
+    search_interval: Annotated[float, Field(ge=0, le=10)] = defaults.SEARCH_INTERVAL
+
+    @model_validator(mode="after")
+    def _cameras_inherit_alert_settings(self) -> Self:
+        for camera in self.cameras.values():
+            camera.alerts = self.alerts.model_copy(
+                update=camera.alerts.model_dump(exclude_unset=True)
+            )
+        return self
+
+    def add_camera(self, camera: Camera) -> None:
+        if len(self.cameras) == MAX_CAMERAS:
+            raise InputError(f"more than {MAX_CAMERAS} cameras; run a second irwatch for the rest")
+        name = next(f"cam{n}" for n in range(MAX_CAMERAS) if f"cam{n}" not in self.cameras)
+        camera.alerts = self.alerts
+        self.cameras[name] = camera
+
+
+def load_site(path: Path) -> Site:
+    """Paths in the file are relative to it."""
+    site = load_settings(path, Site)
+    site.keys, site.state = (
+        each and path.parent / each.expanduser() for each in (site.keys, site.state)
+    )
+    site.weights = [path.parent / each.expanduser() for each in site.weights]
+    return site

@@ -1,0 +1,1 @@
+"""Long runs, as scripts. The test suite runs short versions of them."""

@@ -1,0 +1,57 @@
+"""Whether a camera still points where it did when watching began."""
+
+import math
+
+import cv2
+import numpy as np
+
+from sources.frame import Image
+
+THUMBNAIL = (160, 128)  # width, height
+
+_LOOK_SECONDS = 0.5
+_MEMORY_SECONDS = 60.0  # the reference follows the scene through day and night
+_PATIENCE_SECONDS = 1.0  # of another view, before the camera counts as moved
+_SAME_VIEW = 0.3  # correlation of edges; a pan of a twentieth of the width leaves less
+_LEAST_TEXTURE = 0.3  # grey levels; a view without edges cannot be told from another
+_MARGIN = np.ones((7, 7), np.uint8)
+
+
+def _edges(image: Image) -> np.ndarray:
+    """Vertical and horizontal slopes, kept apart so that a horizon cannot hide a pan."""
+    small = cv2.resize(image, THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.float32)
+    slopes = np.array(np.gradient(cv2.GaussianBlur(small, (0, 0), 0.8)))
+    return np.asarray(slopes - [cv2.blur(slope, (15, 15)) for slope in slopes])
+
+
+def _likeness(first: np.ndarray, second: np.ndarray, where: np.ndarray) -> float:
+    """The lower of the two directions' correlations. Its sign is dropped, as polarity can flip."""
+    first, second = first[:, where], second[:, where]
+    floor = _LEAST_TEXTURE**2 * max(1, where.sum()) / 10
+    shared = np.abs((first * second).sum(1)) + floor
+    sizes = np.sqrt(((first**2).sum(1) + floor) * ((second**2).sum(1) + floor))
+    return float((shared / sizes).min())
+
+
+class ViewCheck:
+    def __init__(self, landmarks: np.ndarray, overlays: np.ndarray) -> None:
+        """Both are masks of the thumbnail: scenery known to be there, and burned-in text."""
+        scene = cv2.dilate(overlays, _MARGIN) == 0
+        # Cloud can fill most of a view, so the landmarks alone may also vouch for it.
+        self._areas = [scene, scene & (cv2.dilate(landmarks, _MARGIN) > 0)][
+            : 1 + bool(landmarks.any())
+        ]
+        self._reference: np.ndarray | None = None
+        self._looked_at = self._matched_at = -math.inf
+        self.moved = False
+
+    def look(self, image: Image, time: float) -> None:
+        if abs(time - self._looked_at) < _LOOK_SECONDS:
+            return
+        edges, self._looked_at = _edges(image), time
+        if self._reference is None:
+            self._reference = edges
+        if any(_likeness(edges, self._reference, area) >= _SAME_VIEW for area in self._areas):
+            self._reference += (edges - self._reference) * (_LOOK_SECONDS / _MEMORY_SECONDS)
+            self._matched_at = time
+        self.moved = abs(time - self._matched_at) > _PATIENCE_SECONDS
