@@ -1,8 +1,10 @@
 """Reading a camera that FFmpeg has opened: its deadlines, its damaged frames and its clock."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from typing import TypeAlias
 
 import av
 from av.container import InputContainer
@@ -18,19 +20,33 @@ _SMEAR_SECONDS = 2.0  # the longest wait for a keyframe after damage; some encod
 _MAX_LAG_SECONDS = 2.0
 _SILENT = f"nothing received for {SILENCE_SECONDS:g} s"
 
+Packet: TypeAlias = "av.Packet[av.VideoStream]"
+
 
 class StreamLost(Exception):
     """The camera cannot be read just now. The message holds no part of its address."""
 
 
+def _copied(packet: Packet) -> Packet:
+    copy: Packet = av.Packet(bytes(packet)) if packet.size else packet
+    copy.pts, copy.time_base, copy.is_corrupt = packet.pts, packet.time_base, packet.is_corrupt
+    return copy
+
+
+def _packets(container: InputContainer, stream: av.VideoStream) -> Generator[Packet, None, None]:
+    """A capture device's packets are the driver's own memory, which must not outlive it."""
+    lent = "v4l2" in container.format.name
+    yield from map(_copied, container.demux(stream)) if lent else container.demux(stream)
+
+
 def _sound_pictures(
-    container: InputContainer, stream: av.VideoStream, lost_data: Callable[[], bool]
+    packets: Iterator[Packet], stream: av.VideoStream, lost_data: Callable[[], bool]
 ) -> Iterator[av.VideoFrame]:
     """Leaves out each damaged picture, and those predicted from it."""
     decoded_at = now = time.monotonic()
     damaged_at: float | None = None
     lost_before = False
-    for packet in container.demux(stream):
+    for packet in packets:
         before, now = now, time.monotonic()
         if now - before >= SILENCE_SECONDS:  # at its deadline, FFmpeg hands over what it held back
             raise StreamLost(_SILENT)
@@ -58,11 +74,13 @@ def read_stream(
     """One connection's frames, in Unix time. Ends only by raising `StreamLost`."""
     heard_at = time.monotonic()
     try:
-        with connect() as container:
+        with ExitStack() as stack:
+            container = stack.enter_context(connect())
             stream = video_stream(container, "the stream")
             stream.cctx.thread_count = 1  # each camera has a thread already
             origin = time.time()
-            pictures = _sound_pictures(container, stream, lost_data)
+            packets = stack.enter_context(closing(_packets(container, stream)))
+            pictures = _sound_pictures(packets, stream, lost_data)
             for frame in as_frames(pictures, stream, "the stream"):
                 # The stream's own clock spaces frames evenly; arrival keeps it from drifting.
                 now = time.time()

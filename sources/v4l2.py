@@ -38,7 +38,9 @@ _MODES: dict[Profile, list[_Mode | None]] = {  # None takes whatever the device 
 def _open_as(path: str, pixels: str | None, size: str | None) -> tuple[InputContainer, _Mode]:
     """The device, and the mode that it is really in: drivers and FFmpeg both substitute."""
     options = {"input_format": pixels, "video_size": size, "fpsprobesize": "0"}
-    container = av.open(path, "r", format="v4l2", options={k: v for k, v in options.items() if v})
+    given = {key: value for key, value in options.items() if value}
+    # Plain `options` reach the decoder too, which would then report the size that was asked for.
+    container = av.open(path, "r", format="v4l2", container_options=given)
     stream = container.streams.video[0]
     return container, _Mode(str(stream.cctx.pix_fmt), f"{stream.cctx.width}x{stream.cctx.height}")
 

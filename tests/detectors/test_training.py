@@ -43,7 +43,11 @@ def test_the_shipped_recipes_use_no_held_out_data():
 
 @pytest.mark.parametrize(
     ("text", "named"),
-    [("network: [", "line 1"), ("", "recipe"), ("network: irwt-yolo\ndata: [{pth: a}]", "data.0")],
+    [
+        ("network: [", "line 1"),
+        ("", "no settings"),
+        ("network: irwt-yolo\ndata: [{pth: a}]", "data.0"),
+    ],
 )
 def test_recipe_mistakes_are_named(tmp_path, text, named):
     (tmp_path / "r.yaml").write_text(text)

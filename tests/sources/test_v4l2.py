@@ -26,10 +26,10 @@ def plug(monkeypatch):
         """Like a driver, it substitutes for what it lacks, and keeps the last size asked of it."""
         kept = {"video_size": next(iter(modes.values()))[0]}
 
-        def open_as(path, mode, format, options):
-            pixels = options.get("input_format")
+        def open_as(path, mode, format, container_options):
+            pixels = container_options.get("input_format")
             pixels = pixels if pixels in modes else next(iter(modes))
-            size = (kept | options)["video_size"]
+            size = (kept | container_options)["video_size"]
             kept["video_size"] = size if size in modes[pixels] else modes[pixels][-1]
             width, height = map(int, kept["video_size"].split("x"))
             stream = Mock(cctx=Mock(pix_fmt=pixels, width=width, height=height))
@@ -79,3 +79,7 @@ if device := os.environ.get("IRWATCH_V4L2"):  # one with Y16, such as the kernel
         with closing(read_device(str(tmp_path / "camera"), profile)) as stream:
             frames = list(islice(stream, 5))
         assert {frame.bits for frame in frames} == {bits} and frames[-1].image.std() > 0
+
+    def test_a_real_device_that_lacks_the_mode_says_so():
+        with pytest.raises(StreamLost, match="not yuyv422 256x384"):
+            next(read_device(device, "infiray"))
