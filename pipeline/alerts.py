@@ -7,7 +7,7 @@ from typing import Literal
 from pipeline.messages import AlertEvent, EndReason, TrackRecord, TracksMessage, ending
 from pipeline.site import AlertSettings
 
-START_CONFIDENCE = 0.45  # at the default sensitivity
+START_CONFIDENCE = 0.4  # at the default sensitivity
 UPDATE_SECONDS = 1.0
 END_SECONDS = (
     3.0  # without a sighting that could alert; a new track can take the alert over until then

@@ -57,7 +57,7 @@ def describe(track: Track, zones: list[str] | None) -> TrackRecord:
     record: TrackRecord = {
         "id": track.id,
         "label": track.evidence.label,
-        "confidence": round(track.evidence.confidence, 3),
+        "confidence": round(track.confidence, 3),
         "box": track.motion.box.round(2).tolist(),
         "velocity": track.motion.velocity.round(1).tolist(),
         "coasting": track.coasting,

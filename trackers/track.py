@@ -8,6 +8,10 @@ from detectors.refiner import Silhouette
 from trackers.evidence import Evidence
 from trackers.motion import Motion
 
+STILL_WEIGHT = 0.55  # of its confidence: what has never moved is usually scenery
+
+_MOVED_PIXELS, _MOVED_SIZES = 2.0, 0.3  # further than the box on a still object jitters
+
 
 class Track:
     def __init__(self, box: np.ndarray, time: float) -> None:
@@ -18,10 +22,23 @@ class Track:
         self.coasting = False  # it was not detected in the latest frame
         self.refined_at = -math.inf
         self._silhouette: Silhouette | None = None  # relative to the centre, so it moves with it
+        self._origin = self.motion.centre.copy()
+        self._wandered = 0.0  # from 0 to 1
 
     @property
     def confirmed(self) -> bool:
         return self.id > 0
+
+    @property
+    def confidence(self) -> float:
+        return self.evidence.confidence * (STILL_WEIGHT + (1 - STILL_WEIGHT) * self._wandered)
+
+    def sighted(self, box: np.ndarray, time: float) -> None:
+        self.motion.observe(box, time - self.seen_at)
+        self.seen_at, self.coasting = time, False
+        jitter = _MOVED_PIXELS + _MOVED_SIZES * self.motion.extent
+        beyond = math.dist(self.motion.centre, self._origin) / jitter - 0.5
+        self._wandered = max(self._wandered, min(1.0, beyond))
 
     @property
     def silhouette(self) -> Silhouette | None:

@@ -80,9 +80,9 @@ class Tracker:
             track, row = waiting[which], rows[position]
             if match is match_after_jump:
                 track.motion.restart(found.boxes[row])
-            track.motion.observe(found.boxes[row], self._time - track.seen_at)
+            track.sighted(found.boxes[row], self._time)
             track.evidence.seen(self._elapsed, float(found.scores[row]), found.class_shares[row])
-            track.seen_at, track.coasting, free[row] = self._time, False, False
+            free[row] = False
 
     def _survives(self, track: Track) -> bool:
         unseen, age = self._time - track.seen_at, self._time - track.born_at

@@ -2,10 +2,12 @@ import json
 
 import pytest
 
+from benchmarks import camera_variants as variants
 from pipeline.evaluation.antiuav import score_antiuav
 from pipeline.evaluation.halmstad import score_halmstad
 from pipeline.evaluation.outcome import Outcome
 from sources.labels import Labels
+from sources.recordings import find_recordings
 from tests.support import irwatch
 from tests.support import track_record as track
 
@@ -79,3 +81,9 @@ def test_the_floor_on_real_stills(real_data):
     scores = evaluate(real_data / "sirst")
     assert scores["images"] == 214
     assert scores["iou"] > 0.5 and scores["pd"] > 0.75 and scores["map50"] > 0.5
+
+
+def test_a_real_clip_scores_alike_from_other_kinds_of_camera(real_data, models):
+    (recording,) = find_recordings(real_data / "antiuav/val/20190925_124000_1_3")
+    scores = variants.score(recording, models, frames=200)
+    assert all(abs(score - scores["original"]) <= 0.05 for score in scores.values()), scores

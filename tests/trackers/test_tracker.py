@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from detectors.detections import Detections
+from pipeline.alerts import START_CONFIDENCE
 from sources.labels import as_boxes
 from trackers.motion import Motion
 from trackers.tracker import MAX_TRACKS, Tracker
@@ -96,3 +97,15 @@ def test_a_storm_of_clutter_is_bounded():
     for time in np.arange(0, 1, 0.04):
         step(tracker, time, rng.uniform(0, 4000, (200, 2)))
         assert 0 < len(tracker.tracks) <= MAX_TRACKS
+
+
+@pytest.mark.parametrize("rate", RATES)
+def test_a_thing_that_has_never_moved_needs_a_surer_detection(rate):
+    def confidence(score, travel):
+        tracker, rng = Tracker(), np.random.default_rng(0)
+        for time in np.arange(0, 5, 1 / rate):
+            step(tracker, time, [(100 + travel * min(time, 1) + rng.normal(0, 0.3), 100)], score)
+        return tracker.confirmed[0].confidence
+
+    assert confidence(0.35, travel=0) < START_CONFIDENCE < confidence(0.35, travel=8)
+    assert confidence(0.6, travel=0) > START_CONFIDENCE
