@@ -108,9 +108,21 @@ def _explain(fault: ErrorDetails, keys: set[str]) -> str:
     return ": ".join(filter(None, [".".join(parts), problem[0].lower() + problem[1:]]))
 
 
+def _not_yaml(path: Path, text: str, mark: yaml.Mark | None) -> InputError:
+    """PyYAML's own message would quote the line."""
+    remedy = "check its indentation and brackets, and put a value with punctuation in quotes"
+    if mark is None:
+        return InputError(f"{path}: not YAML; {remedy}")
+    for number, line in enumerate(text.splitlines()[: mark.line + 1], start=1):
+        if re.match(r" *\t|[^#]*\xa0", line):
+            return InputError(f"{path}, line {number}: has a tab or a no-break space; use spaces")
+    return InputError(f"{path}, line {mark.line + 1}: not YAML; {remedy}")
+
+
 def _parse(path: Path) -> Any:
+    text = read_text(path, MAX_BYTES)
     try:
-        loader = _Loader(read_text(path, MAX_BYTES))
+        loader = _Loader(text)
         if (root := loader.get_single_node()) is None:
             raise InputError(f"{path}: holds no settings; see the examples in configs/")
         _vet(root, {})
@@ -118,11 +130,7 @@ def _parse(path: Path) -> Any:
     except _Mistake as mistake:
         raise InputError(f"{path}, {mistake}") from None
     except (yaml.YAMLError, ValueError, KeyError) as error:
-        mark = getattr(error, "problem_mark", None)
-        raise InputError(
-            f"{path}{f', line {mark.line + 1}' if mark else ''}: not YAML; indent with spaces, "
-            "close each bracket, and put a value with punctuation in single quotes"
-        ) from None
+        raise _not_yaml(path, text, getattr(error, "problem_mark", None)) from None
     except RecursionError:
         raise InputError(f"{path}: nested too deeply; flatten it") from None
 

@@ -57,7 +57,9 @@ def read_lines(path):
 
 def free_ports(count):
     """The first of a run of unused ports, below those that the system hands out itself."""
-    for first in range(20_000 + os.getpid() % 500 * 20 + free_ports.used, 32_000, count):
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+    start = 20_000 + (os.getppid() % 6 + 6 * worker) * 600 % 12_000 + free_ports.used
+    for first in range(start, 32_700, count):
         try:
             for port in range(first, first + count):
                 socket.create_server(("127.0.0.1", port)).close()

@@ -1,8 +1,10 @@
 import json
 import shutil
+import struct
 
 import cv2
 import jsonschema
+import numpy as np
 import pytest
 import torch
 
@@ -61,6 +63,18 @@ def test_bad_inputs_get_a_message_each_and_cost_the_others_nothing(replayed, seq
         assert (tmp_path / "out" / name).read_bytes() == (replayed / name).read_bytes()
     assert read_lines(tmp_path / "out/cut.alerts.jsonl")[-1]["event"] == "end"
     assert len(list((tmp_path / "out").iterdir())) == 4
+
+
+def test_images_past_the_limits_are_refused_unread(tmp_path):
+    for name in ("wide", "heavy"):
+        (tmp_path / name).mkdir()
+    picture = bytearray(cv2.imencode(".bmp", np.zeros((8, 8), np.uint8))[1])
+    picture[18:26] = struct.pack("<ii", 30_000, 30_000)  # only the header claims this size
+    (tmp_path / "wide/1.bmp").write_bytes(picture)
+    with (tmp_path / "heavy/1.png").open("wb") as sparse:
+        sparse.truncate(2**30)
+    errors = irwatch("replay", tmp_path, "--out", tmp_path / "out").stderr
+    assert "1.bmp: too large" in errors and "1.png: larger than 128 MiB" in errors
 
 
 def test_replay_publishes_when_asked(sequence, site, spawn, tmp_path):

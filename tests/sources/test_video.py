@@ -33,6 +33,17 @@ def test_sixteen_bit_video_keeps_a_target_finer_than_one_eight_bit_level(tmp_pat
     assert int(image[31, 31]) - int(image[0, 0]) > 50
 
 
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
+    path = write_video(tmp_path / "a.avi", [RAMP] * 3, "mpeg4")
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"L\xe4\xff\xfe"))
+    assert len(list(read_video(path))) == 3
+
+
+def test_a_picture_past_the_limit_is_refused(tmp_path):
+    with pytest.raises(InputError, match="4098x16 is too large"):
+        next(read_video(write_video(tmp_path / "a.mkv", [np.zeros((16, 4098), np.uint8)])))
+
+
 def test_time_follows_the_stamps_from_zero(tmp_path):
     path = write_video(tmp_path / "a.mkv", [RAMP] * 4, "ffv1", "gray", stamps=[50, 51, 60, 61])
     assert [frame.time for frame in read_video(path)] == pytest.approx([0, 0.04, 0.4, 0.44])
