@@ -1,7 +1,7 @@
 # The shipped mask refiner. Paths are under `irwatch train --data`; docs/training.md has every key.
 network: arfc-wahnet
 preset: small
-steps: 3000
+steps: 5000
 batch: 16
 learning_rate: 0.003
 pasted: 0.35

@@ -1,7 +1,7 @@
 # The shipped detector. Paths are under `irwatch train --data`; docs/training.md has every key.
 network: irwt-yolo
 preset: small
-steps: 19000
+steps: 36000
 batch: 8
 image_size: 256
 learning_rate: 0.002
@@ -14,4 +14,4 @@ data:
   # These two give no class: they teach only that a target is there, and what is not one.
   - {path: sirst, share: 2}
   - {path: irstd-1k, share: 4}
-  - {path: sim, share: 3}
+  - {path: sim, share: 5}

@@ -11,6 +11,7 @@ from sources.layouts import picture_counts
 SETTLING_SECONDS = 1.0
 MIN_SPAN = 64.0  # counts; an empty sky is not stretched until its noise fills the range
 HEADROOM = 0.15  # of the span, left above the scene: targets are often hotter than all of it
+FOOTROOM = 0.05  # and below it, or the coldest sky would be clipped with what is in it
 
 _JUMP = 0.15  # of the span: a shutter or a change of gain, which is followed at once
 _CELL = 8  # px, the scale of what counts as detail
@@ -61,9 +62,10 @@ class CountScaler:
         self._follow(sample[[tail, -1 - tail]], time)
         low, high = self._range.tolist()
         span = max(high - low, MIN_SPAN)
-        gain = 255 / (span * (1 + HEADROOM))
+        gain = 255 / (span * (FOOTROOM + 1 + HEADROOM))
+        black = (low + high - span) / 2 - FOOTROOM * span
         # The limits keep a stuck pixel from casting a halo.
-        levels = np.clip(counts.astype(np.float32) - (low + high - span) / 2, -span, 2 * span)
+        levels = np.clip(counts.astype(np.float32) - black, -span, 2 * span)
         rises = np.diff(sample)
         lift = _lifted_detail(levels, gain, int(rises[rises > 0].min(initial=2**16 - 1)))
         return np.asarray(np.clip(levels * gain + lift + 0.5, 0, 255), np.uint8)

@@ -42,7 +42,7 @@ def test_an_oversized_image_is_refused(tmp_path):
 def test_counts_of_any_range_fill_the_grey_scale(tmp_path, level, span):
     ramp = np.tile(np.linspace(0, 1, 256), (16, 1))
     cv2.imwrite(str(tmp_path / "a.png"), (level + span * ramp).astype(np.uint16))
-    assert np.abs(read_image(tmp_path / "a.png") - 225 * ramp).max() < 4
+    assert np.abs(read_image(tmp_path / "a.png") - (9 + 215 * ramp)).max() < 4
 
 
 def test_a_hot_object_does_not_make_the_scene_flicker():
