@@ -2,8 +2,11 @@
 
 import json
 import queue
+import sqlite3
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -15,6 +18,7 @@ from pipeline.access import Access
 from pipeline.addresses import Address, listen_error
 from pipeline.camera import FrameResult
 from pipeline.health import Health, is_healthy
+from pipeline.history import Verdict
 from pipeline.journal import Journal
 from pipeline.messages import (
     ALERT_TOPIC,
@@ -49,7 +53,8 @@ class Delivery:
         endpoints = access.endpoints
         assert endpoints is not None
         self._access, self._replay, self._health, self._metrics = access, replay, health, metrics
-        self._queue: queue.Queue[AlertEvent | FrameResult] = queue.Queue(_QUEUE_LENGTH)
+        self._queue: queue.Queue[AlertEvent | FrameResult | Callable[[], None]]
+        self._queue = queue.Queue(_QUEUE_LENGTH)
         self._open: dict[str, OpenAlert] = {}
         self._started_at = time.monotonic()
         self._closing = threading.Event()
@@ -107,6 +112,20 @@ class Delivery:
         except queue.Full:
             self._metrics.unsent.labels(result.line["camera"]).inc()
 
+    def set_verdict(self, alert_id: str, verdict: Verdict | None) -> Future[bool]:
+        """Written on this thread, since a second writer's lock could keep an alert waiting."""
+        found: Future[bool] = Future()
+
+        def write() -> None:
+            if found.set_running_or_notify_cancel():
+                try:
+                    found.set_result(self._journal.set_verdict(alert_id, verdict))
+                except sqlite3.Error as error:
+                    found.set_exception(error)
+
+        self._queue.put_nowait(write)
+        return found
+
     def close(self) -> None:
         """Returns once everything queued has been published."""
         self._closing.set()
@@ -140,6 +159,8 @@ class Delivery:
             self._publish(TRACKS_TOPIC + camera, item.line)
             latency = time.perf_counter() - item.frame.decoded_at
             self._metrics.latency.labels(camera).observe(latency)
+        elif callable(item):
+            item()
         else:
             self._announce(item, self._replay)
 

@@ -13,10 +13,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from pipeline import history
 from pipeline.messages import AlertMessage, CatchUpReply
 from sources.errors import InputError
 
 FORMAT = 1
+FILE = "journal.sqlite3"
 KEPT_MESSAGES = 200_000
 UNSAVED_MESSAGES = 10_000
 PAGE = 500
@@ -43,7 +45,7 @@ class Journal:
     """Used by one thread at a time. Messages that the disk refuses wait in memory."""
 
     def __init__(self, folder: Path) -> None:
-        self.path = folder / "journal.sqlite3"
+        self.path = folder / FILE
         self.problem: str | None = None
         self._unsaved: deque[AlertMessage] = deque(maxlen=UNSAVED_MESSAGES)
         self._database: sqlite3.Connection | None = None
@@ -69,7 +71,8 @@ class Journal:
             raise sqlite3.DatabaseError("a newer irwatch wrote it")
         database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
         if version == 0:
-            database.executescript(f"BEGIN; {_TABLES} PRAGMA user_version = {FORMAT};")
+            tables = _TABLES + history.TABLES
+            database.executescript(f"BEGIN; {tables} PRAGMA user_version = {FORMAT};")
             database.execute("INSERT INTO identity VALUES (?)", [uuid.uuid4().hex])
             database.commit()
         self.id: str = database.execute("SELECT journal FROM identity").fetchone()[0]
@@ -123,6 +126,11 @@ class Journal:
         else:
             self.problem = None
 
+    def set_verdict(self, alert_id: str, verdict: history.Verdict | None) -> bool:
+        if self._database is None:
+            raise sqlite3.OperationalError(self.problem)
+        return history.set_verdict(self._database, alert_id, verdict)
+
     def _read(self, query: str, *values: int) -> list[AlertMessage]:
         if self._database:
             with suppress(sqlite3.Error):  # the reader is told that they have expired
@@ -156,6 +164,7 @@ def _save(database: sqlite3.Connection, messages: list[AlertMessage]) -> None:
             body, alert = json.dumps(message), message["alert_id"]
             # A commit that reported failure may still have reached the disk.
             database.execute("REPLACE INTO messages VALUES (?, ?)", [message["seq"], body])
+            history.note(database, message)
             if message["event"] == "end":
                 database.execute("DELETE FROM open_alerts WHERE alert_id = ?", [alert])
             else:

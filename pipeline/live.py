@@ -75,7 +75,10 @@ def watch(
 ) -> list[Exception]:
     """Run until `stop` is set or every source has ended. Returns what made any source fail."""
     arrived = threading.Event()
-    feeds = [Feed(name, each, arrived, models.detector.prepare) for name, each in sources.items()]
+    feeds = [
+        Feed(name, each, arrived, models.detector.prepare, outlets.ring(name))
+        for name, each in sources.items()
+    ]
     watches = [
         _Watch(
             feed, CameraPipeline(name, models, site.search_interval, site.cameras[name]), outlets

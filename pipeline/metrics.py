@@ -30,6 +30,7 @@ class Metrics:
         self.alerts = counter("alerts", "Alerts started")
         self.unsent = counter("track_messages_dropped", "Track messages dropped from a full queue")
         self.untracked = counter("detections_dropped", "Detections past the limit on tracks")
+        self.unkept = counter("evidence_failures", "Times that evidence could not be kept")
         self.up = gauge("camera_up", "1 while the camera's frames are being processed")
         self.tracks = gauge("tracks", "Confirmed tracks")
         self.warnings = gauge("camera_warnings", "Warnings that `status` now lists for the camera")
@@ -46,6 +47,7 @@ class Metrics:
             *counters,
             self.unsent,
             self.untracked,
+            self.unkept,
             self.tracks,
             self.warnings,
             self.latency,

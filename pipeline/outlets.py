@@ -1,41 +1,62 @@
-"""Everything that a running pipeline reports to: ZeroMQ, the journal, metrics and /healthz."""
+"""Everything that a running pipeline reports to: ZeroMQ, the journal, evidence and HTTP."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pipeline.access import Access
+from pipeline.board import Board
 from pipeline.camera import FrameResult
 from pipeline.delivery import Delivery
+from pipeline.evidence import store
+from pipeline.evidence.recorder import Recorder
 from pipeline.health import Health, is_healthy
 from pipeline.messages import AlertEvent
 from pipeline.metrics import Metrics
-from pipeline.web import serving
+from pipeline.site import Site
+from sources.ring import Ring
 
 
 class Outlets:
     def __init__(self) -> None:
-        self.health = Health()
+        self.health, self.board = Health(), Board()
         self.metrics = Metrics(self.health)
         self.delivery: Delivery | None = None
+        self.recorder: Recorder | None = None
 
     def add_camera(self, camera: str) -> None:
         self.health.failed(camera, "no frame yet")
         self.metrics.add_camera(camera)
 
+    def forget_camera(self, camera: str) -> None:
+        self.health.forget(camera)
+        self.board.latest.pop(camera, None)
+
+    def ring(self, camera: str) -> Ring | None:
+        """Where the camera's frames go, if evidence is kept."""
+        return self.recorder.rings[camera] if self.recorder else None
+
     def report(self, result: FrameResult) -> None:
+        self.board.latest[result.line["camera"]] = result
         self.health.processed(result.line["camera"], result.warnings)
         self.metrics.record(result)
+        self._announce(result.events)
         if self.delivery:
-            for event in result.events:
-                self.delivery.send_alert(event)
             self.delivery.send_tracks(result)
+        if self.recorder:
+            self.recorder.report(result)
 
     def interrupted(self, camera: str, endings: Sequence[AlertEvent]) -> None:
         self.metrics.tracks.labels(camera).set(0)
+        self._announce(endings)
+        if self.recorder:
+            self.recorder.follow(endings)
+
+    def _announce(self, events: Sequence[AlertEvent]) -> None:
         if self.delivery:
-            for event in endings:
+            for event in events:
                 self.delivery.send_alert(event)
+        self.board.follow(events)
 
     def health_report(self) -> dict[str, object]:
         cameras, problem = self.health.cameras(), self.delivery.problem if self.delivery else None
@@ -44,20 +65,23 @@ class Outlets:
 
 @contextmanager
 def open_outlets(
-    cameras: Sequence[str],
-    access: Access,
-    state: Path,
-    replay: bool = False,
+    site: Site, access: Access, state: Path, replay: bool = False
 ) -> Iterator[Outlets]:
     """Opens only the sockets that it is given."""
     outlets = Outlets()
-    for camera in cameras:
+    for camera in site.cameras:
         outlets.add_camera(camera)
     with ExitStack() as stack:
         if access.endpoints:
             outlets.delivery = Delivery(access, state, replay, outlets.health, outlets.metrics)
             stack.callback(outlets.delivery.close)
+            if site.evidence_gb and not replay:
+                room, failures = round(site.evidence_gb * 1e9), outlets.metrics.unkept
+                outlets.recorder = Recorder(state / store.FOLDER, room, failures)
+                stack.callback(outlets.recorder.close)
         if access.http:
-            registry = outlets.metrics.registry
-            stack.enter_context(serving(access.http, access.token, registry, outlets.health_report))
+            from pipeline.web.app import make_app  # slow to import, and replay seldom needs it
+            from pipeline.web.server import serving
+
+            stack.enter_context(serving(access.http, make_app(outlets, site, state, access.token)))
         yield outlets

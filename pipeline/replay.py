@@ -81,6 +81,6 @@ def replay(
         finally:
             endings = pipeline.interrupt("source_ended")
             outlets.interrupted(name, endings)
-            outlets.health.forget(name)
+            outlets.forget_camera(name)
             write_alerts(endings)
     return totals

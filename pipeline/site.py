@@ -50,13 +50,16 @@ class AlertSettings(Settings):
     sensitivity: Annotated[float, Field(ge=0, le=1)] = 0.5
 
 
-class WatchSettings(Settings):
-    """What alerts, and where."""
-
-    alerts: AlertSettings = AlertSettings()
+class Shapes(Settings):
     zones: Polygons = Field(default_factory=dict)  # alerts start only in these, if there are any
     ignore: Polygons = Field(default_factory=dict)  # scenery
     overlays: Polygons = Field(default_factory=dict)  # burned-in text, which moves with the camera
+
+
+class WatchSettings(Shapes):
+    """What alerts, and where."""
+
+    alerts: AlertSettings = AlertSettings()
 
 
 class Camera(CameraSettings, WatchSettings):
@@ -72,6 +75,7 @@ class Site(Settings):
     http: str = defaults.HTTP
     keys: Path | None = None
     state: Path | None = None
+    evidence_gb: Annotated[float, Field(ge=0, le=10**6)] = 5.0
     device: Device = Device.AUTO
     weights: list[Path] = Field(default_factory=list)
     search_interval: Annotated[float, Field(ge=0, le=10)] = defaults.SEARCH_INTERVAL

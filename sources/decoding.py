@@ -13,6 +13,7 @@ from sources.errors import InputError
 from sources.frame import Counts, Frame, Image, check_size
 from sources.layouts import holds_infiray_counts
 from sources.normalise import CountScaler
+from sources.packets import PacketTap
 from sources.palette import PaletteCheck
 
 FALLBACK_FPS = 25.0
@@ -37,15 +38,15 @@ def _counts(picture: av.VideoFrame) -> Counts | None:
     return None
 
 
-def _luma(picture: av.VideoFrame) -> Image:
+def luma(picture: av.VideoFrame) -> Image:
     """At full range, without a colour conversion where the layout allows."""
     name = picture.format.name
     if name.replace("yuvj", "yuv") not in _LUMA_PLANE_FORMATS:
         return np.ascontiguousarray(picture.to_ndarray(format="gray"), np.uint8)
-    luma = _first_plane(picture, "u1")
+    plane = _first_plane(picture, "u1")
     if name.startswith("yuvj") or picture.color_range == ColorRange.JPEG:
-        return luma.copy()
-    return np.asarray(cv2.LUT(luma, _TO_FULL_RANGE), np.uint8)
+        return plane.copy()
+    return np.asarray(cv2.LUT(plane, _TO_FULL_RANGE), np.uint8)
 
 
 def _colours(picture: av.VideoFrame) -> np.ndarray:
@@ -62,11 +63,9 @@ def video_stream(container: InputContainer, name: object) -> av.VideoStream:
     return stream
 
 
-def as_frames(
-    pictures: Iterable[av.VideoFrame], stream: av.VideoStream, name: object
-) -> Iterator[Frame]:
+def as_frames(pictures: Iterable[av.VideoFrame], tap: PacketTap, name: object) -> Iterator[Frame]:
     """Timed from 0. Time always moves forwards."""
-    period = 1 / float(stream.guessed_rate or FALLBACK_FPS)
+    period = 1 / float(tap.stream.guessed_rate or FALLBACK_FPS)
     scaler, in_colour = CountScaler(), PaletteCheck()
     time, origin = -period, None
     for index, picture in enumerate(pictures):
@@ -84,8 +83,9 @@ def as_frames(
         yield Frame(
             index,
             time,
-            _luma(picture) if counts is None else scaler(counts, time),
+            luma(picture) if counts is None else scaler(counts, time),
             bits=16 if raw else picture.format.components[0].bits,
             coloured=not raw and in_colour(time, partial(_colours, picture)),
             keyframe=picture.key_frame,
+            coded=tap.take(picture),
         )

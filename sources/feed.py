@@ -10,6 +10,7 @@ from dataclasses import replace
 from sources.errors import InputError
 from sources.frame import Frame
 from sources.live import LiveSource
+from sources.ring import Ring
 from sources.stream import SILENCE_SECONDS, StreamLost
 
 FROZEN = "the picture is frozen"
@@ -47,6 +48,7 @@ class Feed:
         source: LiveSource,
         arrived: threading.Event,
         prepare: Callable[[tuple[int, ...]], None],
+        ring: Ring | None = None,
     ) -> None:
         """`prepare` is given each new picture size here, where it delays no other camera."""
         self.name, self.source = name, source
@@ -54,7 +56,7 @@ class Feed:
         self.problem: str | None = None  # why no frames are coming, when that is known
         self.error: Exception | None = None  # what ended the feed, if it did not just finish
         self.finished = False
-        self._arrived, self._prepare = arrived, prepare
+        self._arrived, self._prepare, self._ring = arrived, prepare, ring
         self._newest: Frame | None = None
         self._shape = source.shape
         self._count = self._failures = 0
@@ -78,6 +80,8 @@ class Feed:
             if self.stopping.is_set():
                 return
             self._failures = 0
+            if self._ring:
+                self._ring.add(frame)
             if frame.image.shape != self._shape:
                 self._shape = frame.image.shape
                 self._prepare(self._shape)

@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass, field
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sources import MAX_SIDE
 from sources.errors import InputError
+
+if TYPE_CHECKING:
+    from sources.packets import Coded
 
 Image = NDArray[np.uint8]
 Counts = NDArray[np.uint16]
@@ -22,6 +26,7 @@ class Frame:
     bits: int = 8  # as the source delivered it
     coloured: bool = False  # it came in a colour palette
     keyframe: bool = True  # it was coded without reference to other frames
+    coded: "tuple[Coded, ...] | None" = None  # the packets since the last frame, if they are kept
 
 
 def check_size(name: object, width: int, height: int) -> None:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import TypeAlias
 
 import av
 from av.container import InputContainer
@@ -12,6 +11,7 @@ from av.container import InputContainer
 from sources.decoding import as_frames, video_stream
 from sources.errors import InputError
 from sources.frame import Frame
+from sources.packets import Packet, PacketTap
 
 SILENCE_SECONDS = 5.0  # longer than a calibration shutter stops the video
 
@@ -19,8 +19,6 @@ _UNDECODABLE_SECONDS = 30.0  # of data without a picture: longer than keyframes 
 _SMEAR_SECONDS = 2.0  # the longest wait for a keyframe after damage; some encoders send none
 _MAX_LAG_SECONDS = 2.0
 _SILENT = f"nothing received for {SILENCE_SECONDS:g} s"
-
-Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
 
 class StreamLost(Exception):
@@ -30,6 +28,7 @@ class StreamLost(Exception):
 def _copied(packet: Packet) -> Packet:
     copy: Packet = av.Packet(bytes(packet)) if packet.size else packet
     copy.pts, copy.time_base, copy.is_corrupt = packet.pts, packet.time_base, packet.is_corrupt
+    copy.is_keyframe = packet.is_keyframe
     return copy
 
 
@@ -40,7 +39,7 @@ def _packets(container: InputContainer, stream: av.VideoStream) -> Generator[Pac
 
 
 def _sound_pictures(
-    packets: Iterator[Packet], stream: av.VideoStream, lost_data: Callable[[], bool]
+    packets: Iterator[Packet], tap: PacketTap, lost_data: Callable[[], bool]
 ) -> Iterator[av.VideoFrame]:
     """Leaves out each damaged picture, and those predicted from it."""
     decoded_at = now = time.monotonic()
@@ -55,7 +54,7 @@ def _sound_pictures(
         if lost := lost_data() or packet.is_corrupt:
             damaged_at = damaged_at or now
         try:
-            pictures = stream.decode(packet)
+            pictures = tap.decode(packet)
         except av.InvalidDataError:
             damaged_at = damaged_at or now
             continue
@@ -80,8 +79,8 @@ def read_stream(
             stream.cctx.thread_count = 1  # each camera has a thread already
             origin = time.time()
             packets = stack.enter_context(closing(_packets(container, stream)))
-            pictures = _sound_pictures(packets, stream, lost_data)
-            for frame in as_frames(pictures, stream, "the stream"):
+            tap = PacketTap(stream)
+            for frame in as_frames(_sound_pictures(packets, tap, lost_data), tap, "the stream"):
                 # The stream's own clock spaces frames evenly; arrival keeps it from drifting.
                 now = time.time()
                 if not 0 <= now - (origin + frame.time) <= _MAX_LAG_SECONDS:

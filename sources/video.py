@@ -1,6 +1,7 @@
 """Video files."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -9,6 +10,7 @@ from av.container import InputContainer
 from sources.decoding import as_frames, video_stream
 from sources.errors import InputError
 from sources.frame import Frame
+from sources.packets import PacketTap
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mpg", ".mpeg", ".ts", ".wmv", ".h264"}
@@ -53,8 +55,10 @@ def read_video(path: Path) -> Iterator[Frame]:
     with _open(path) as container:
         stream = video_stream(container, path)
         count, reached, gap = 0, 0.0, 0.0
+        tap = PacketTap(stream)
+        pictures = chain.from_iterable(map(tap.decode, container.demux(stream)))
         try:
-            for frame in as_frames(container.decode(stream), stream, path):
+            for frame in as_frames(pictures, tap, path):
                 count, reached, gap = count + 1, frame.time, max(gap, frame.time - reached)
                 yield frame
         except av.FFmpegError as error:

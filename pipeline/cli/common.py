@@ -70,12 +70,14 @@ CatchUpPortOption = Annotated[
     typer.Option(min=1, max=65535, help="The catch-up port. By default, the next one up."),
 ]
 HttpOption = Annotated[
-    str | None, typer.Option(metavar="HOST:PORT", help="Serves /metrics and /healthz.")
+    str | None, typer.Option(metavar="HOST:PORT", help="Serves the console, /metrics and /healthz.")
 ]
 KeysOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="From `irwatch keys`; needed beyond loopback.")
 ]
-StateOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Holds the alert journal.")]
+StateOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Holds the journal and the evidence.")
+]
 
 
 def load_models(device: Device, weights: Sequence[Path] | None) -> "Models":

@@ -39,6 +39,7 @@ def replay(
     from pipeline.camera import CameraPipeline
     from pipeline.outlets import open_outlets
     from pipeline.replay import replay as replay_frames
+    from pipeline.site import Site
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that files are closed whole
     access = plan_access(publish, catch_up_port, http, keys)
@@ -50,7 +51,7 @@ def replay(
     common.make_folder(out)
     with (
         TemporaryDirectory(prefix="irwatch-") as scratch,
-        open_outlets([], access, state or Path(scratch), replay=True) as outlets,
+        open_outlets(Site(), access, state or Path(scratch), replay=True) as outlets,
     ):
         for recording in recordings:
             with batch.attempt():

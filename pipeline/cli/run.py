@@ -31,10 +31,10 @@ def _started(plan: "Plan", state: Path) -> Iterator[tuple["Models", "Outlets"]]:
     from pipeline.outlets import open_outlets
 
     models, access = common.load_models(plan.site.device, plan.site.weights), plan.access
-    with open_outlets(list(plan.sources), access, plan.site.state or state) as outlets:
+    with open_outlets(plan.site, access, plan.site.state or state) as outlets:
         assert access.endpoints is not None
         publish = access.endpoints.publish.endpoint
-        log.info("alerts on %s; metrics on http://%s/metrics", publish, access.http)
+        log.info("alerts on %s; console on http://%s/", publish, access.http)
         models.warm_up([each.shape for each in plan.sources.values() if each.shape])
         yield models, outlets
 
@@ -56,7 +56,7 @@ def run(
     """Watch live cameras, or files paced as cameras, and publish alerts.
 
     Options take the place of the site file's keys. With neither, alerts go to
-    tcp://127.0.0.1:5556 and metrics to 127.0.0.1:9780.
+    tcp://127.0.0.1:5556 and the console is at 127.0.0.1:9780.
     """
     common.exit_on_signals()
     from pipeline.cli.site import plan_site
@@ -83,20 +83,21 @@ def run(
     common.leave(common.USER_MISTAKE if errors else 0)
 
 
-def _print_one_alert(endpoints: Endpoints, stop: threading.Event) -> bool:
+def _print_alerts(endpoints: Endpoints, loop: bool, stop: threading.Event) -> bool:
     from pipeline.subscriber import Publisher, subscribe
 
     try:
         for message in subscribe([Publisher(endpoints)], None, stop):
             print_alert(message)
-            if message["event"] == "end" and message["reason"] != "restart":
+            if not loop and message["event"] == "end" and message["reason"] != "restart":
                 return True
-        return False
+        return loop
     finally:
         stop.set()
 
 
 def demo(
+    loop: Annotated[bool, typer.Option("--loop", help="Keep running until Ctrl-C.")] = False,
     publish: common.PublishOption = defaults.PUBLISH,
     catch_up_port: common.CatchUpPortOption = None,
     http: common.HttpOption = defaults.HTTP,
@@ -130,10 +131,12 @@ def demo(
     ):
         log.info("one drone and two birds cross a simulated sky")
         stop = common.stop_on_signals()
-        deadline = threading.Timer(_DEMO_SECONDS, stop.set)
-        deadline.daemon = True
-        deadline.start()
-        alerted = background.submit(_print_one_alert, plan.access.endpoints, stop)
+        if not loop:
+            log.info("--loop keeps it running, to look round the console")
+            deadline = threading.Timer(_DEMO_SECONDS, stop.set)
+            deadline.daemon = True
+            deadline.start()
+        alerted = background.submit(_print_alerts, plan.access.endpoints, loop, stop)
         try:
             watch(plan.site, plan.sources, models, outlets, stop)
         finally:

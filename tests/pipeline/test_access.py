@@ -4,6 +4,7 @@ import shutil
 import pytest
 import zmq
 
+from pipeline import site as site_file
 from pipeline.access import Access, plan_access
 from pipeline.addresses import parse_address
 from pipeline.keys import ClientKeys, ServerKeys, load_token, make_keys
@@ -56,7 +57,7 @@ def test_only_a_known_client_hears_or_catches_up(keys, site, tmp_path):
     shutil.copy(keys / "server.key", tmp_path / "other")
     clients = {"known": ClientKeys.load(keys), "stranger": ClientKeys.load(tmp_path / "other")}
     access = Access(site.endpoints, keys=ServerKeys.load(keys))
-    with open_outlets([], access, site.state), zmq.Context() as context:
+    with open_outlets(site_file.Site(), access, site.state), zmq.Context() as context:
         for name in ("known", "stranger", "plain"):
             with context.socket(zmq.SUB) as listener, context.socket(zmq.DEALER) as asker:
                 for socket, address in (
@@ -83,7 +84,7 @@ def test_the_commands_work_with_keys(keys, sequence, site, spawn):
 def test_http_wants_its_token(keys, site):
     token = load_token(keys)
     with open_outlets(
-        [], Access(http=parse_address(site.http, "http", ""), token=token), site.state
+        site_file.Site(), Access(http=parse_address(site.http, "http", ""), token=token), site.state
     ):
         for path in ("/", "/metrics", "/healthz"):
             assert site.get(path, Authorization=f"Bearer {token}")[0] == 200

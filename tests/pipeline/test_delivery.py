@@ -11,6 +11,7 @@ import pytest
 import zmq
 
 from pipeline import journal, subscriber
+from pipeline import site as site_file
 from pipeline.access import Access
 from pipeline.addresses import parse_endpoints
 from pipeline.delivery import DeliveryFailed
@@ -30,7 +31,7 @@ def event(kind="update", alert="a"):
 
 @contextmanager
 def publishing(site, *events):
-    with open_outlets([], Access(site.endpoints), site.state) as outlets:
+    with open_outlets(site_file.Site(), Access(site.endpoints), site.state) as outlets:
         for each in events:
             outlets.delivery.send_alert(each)
         eventually(lambda: ask(site, b'{"since": 0}')["seq"] >= len(events))
@@ -157,7 +158,7 @@ def test_silence_and_faults_are_told(site, follow, monkeypatch, caplog):
 
 def test_a_dead_delivery_thread_shows_and_stops_the_run(site, monkeypatch):
     monkeypatch.setattr(threading, "excepthook", lambda _: None)
-    with open_outlets([], Access(site.endpoints), site.state) as outlets:
+    with open_outlets(site_file.Site(), Access(site.endpoints), site.state) as outlets:
         outlets.delivery._publish = None
         outlets.delivery.send_alert(event())
         eventually(lambda: not outlets.health_report()["healthy"])

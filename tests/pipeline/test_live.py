@@ -43,7 +43,7 @@ def watching(sources, search, tmp_path):
     models = Models(Mock(search=detect), Mock(refine=lambda *_: []))
     site = Site(cameras=dict.fromkeys(sources, Camera(source="sim")), search_interval=0)
     stop = threading.Event()
-    with open_outlets(list(sources), Access(), tmp_path) as outlets, ThreadPoolExecutor() as pool:
+    with open_outlets(site, Access(), tmp_path) as outlets, ThreadPoolExecutor() as pool:
         running = pool.submit(watch, site, sources, models, outlets, stop)
         try:
             yield outlets

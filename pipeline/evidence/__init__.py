@@ -1,0 +1,1 @@
+"""What is kept of each alert: a snapshot, a magnified crop and a clip."""

@@ -1,0 +1,1 @@
+"""Everything served over HTTP: the console, /metrics and /healthz."""
