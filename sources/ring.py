@@ -32,8 +32,17 @@ class Piece:
         return coded + (0 if self.image is None else self.image.nbytes)
 
     @property
+    def keyframe(self) -> Coded | None:
+        return next((each for each in self.coded or () if each.keyframe), None)
+
+    @property
     def can_start(self) -> bool:
-        return self.image is not None or any(each.keyframe for each in self.coded or ())
+        return self.image is not None or self.keyframe is not None
+
+    @property
+    def opens_at(self) -> float:
+        """The time of the first picture in a clip that starts here."""
+        return self.time + (self.keyframe.lead if self.image is None and self.keyframe else 0)
 
 
 class Ring:
@@ -76,7 +85,7 @@ class Ring:
     def _is_stale(self, now: float) -> bool:
         """Whether a clip of the kept seconds could do without the oldest piece."""
         later = (each for each in self._starts if each is not self._pieces[0])
-        return any(each.time <= now - KEPT_SECONDS for each in islice(later, 1))
+        return any(each.opens_at <= now - KEPT_SECONDS for each in islice(later, 1))
 
     def _drop_while(self, needless: Callable[[], bool]) -> None:
         while self._pieces and needless():
@@ -90,7 +99,7 @@ class Ring:
         with self._changed:
             if not self._starts:
                 return []
-            early = (each for each in reversed(self._starts) if each.time <= time)
+            early = (each for each in reversed(self._starts) if each.opens_at <= time)
             return self._from(next(early, self._starts[0]).number)
 
     def after(self, piece: Piece, timeout: float) -> list[Piece]:

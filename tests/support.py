@@ -83,11 +83,11 @@ class Site:
         self.state = folder / "state"
         self.options = ["--publish", self.publish, "--http", self.http, "--state", str(self.state)]
 
-    def get(self, path, **headers):
+    def get(self, path, method="GET", body=None, **headers):
         with suppress(ConnectionError), closing(HTTPConnection(self.http, timeout=10)) as http:
-            http.request("GET", path, headers=headers)
+            http.request(method, path, body and json.dumps(body), headers)
             response = http.getresponse()
-            return response.status, response.read().decode()
+            return response.status, response.read().decode(errors="replace")
         return None, ""
 
     def metrics(self):

@@ -38,14 +38,10 @@ class Clip:
     def __init__(self, name: str, ring: Ring, alert_time: float) -> None:
         self.name, self.alert_time, self.until = name, alert_time, math.inf
         self._ring, self._waiting = ring, ring.since(alert_time - MARGIN_SECONDS)
-        self.start = alert_time  # the capture time of its first picture
-        self._copies = False
-        if self._waiting:
-            first = self._waiting[0]
-            self.start = first.time
-            if first.image is None:
-                keyframe = _from_keyframe(first)[0]
-                self.start, self._copies = first.time + keyframe.lead, keyframe.plays_in_browsers
+        first = self._waiting[0] if self._waiting else None
+        self.start = first.opens_at if first else alert_time
+        keyframe = first.keyframe if first and first.image is None else None
+        self._copies = keyframe is not None and keyframe.plays_in_browsers
         self._decoder: av.VideoCodecContext | None = None
 
     @property

@@ -72,7 +72,8 @@ class Recorder:
         self._store, self._failures = Store(folder, max_bytes), failures
         self._recordings: defaultdict[str, list[_Recording]] = defaultdict(list)
         self._stills: queue.Queue[tuple[_Case, Clip, Image] | None] = queue.Queue(_WAITING_ALERTS)
-        self._writing_notes = threading.Lock()
+        self._unfinished: dict[str, _Case] = {}
+        self._joining, self._writing_notes = threading.Lock(), threading.Lock()
         self._stop = threading.Event()
         self._threads: list[threading.Thread] = []
         self._spawn(self._keep_stills)
@@ -97,7 +98,7 @@ class Recorder:
         camera = result.line["camera"]
         for event in result.events:
             if event["event"] == "start":
-                with self._attempt(camera):
+                with self._attempt(camera), self._joining:
                     self._open(event, result.frame.image)
             self.follow([event])
         for recording in self._active(camera):
@@ -123,7 +124,7 @@ class Recorder:
             recording = _Recording(Clip(f"{case.key}.mp4", self.rings[camera], start["time"]))
             self._recordings[camera].append(recording)
             self._spawn(self._keep_clip, camera, recording)
-        recording.cases[start["alert_id"]] = case
+        recording.cases[start["alert_id"]] = self._unfinished[start["alert_id"]] = case
         self._stills.put_nowait((case, recording.clip, image))
 
     def _write_notes(self, case: _Case, clip: Clip) -> None:
@@ -149,17 +150,19 @@ class Recorder:
 
     def _keep_clip(self, camera: str, recording: _Recording) -> None:
         with self._attempt(camera):
-            try:
-                recording.clip.record(self._store, self._stop)
-            finally:
-                recording.finished = True
-            for case in list(recording.cases.values()):
-                self._write_notes(case, recording.clip)
+            recording.clip.record(self._store, self._stop)
             self.problem = None
+        with self._joining:
+            recording.finished = True
+        for alert_id, case in recording.cases.items():
+            with self._attempt(camera):
+                self._write_notes(case, recording.clip)
+            del self._unfinished[alert_id]
 
-    def is_recording(self, clip_name: str) -> bool:
-        recordings = (each for some in list(self._recordings.values()) for each in some)
-        return any(each.clip.name == clip_name and not each.finished for each in recordings)
+    def path_so_far(self, alert_id: str) -> list[list[float]] | None:
+        """None unless the alert's clip is still being recorded."""
+        case = self._unfinished.get(alert_id)
+        return case and case.path.copy()
 
     def close(self) -> None:
         """A clip that is not finished in time still plays."""

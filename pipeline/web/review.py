@@ -63,17 +63,18 @@ class _Review:
         }
 
     def _clip(self, row: Row) -> Row | None:
+        recorder = self._outlets.recorder
+        growing_path = recorder.path_so_far(row["alert_id"]) if recorder else None
         try:
             key = evidence_key(row["alert_id"], row["started"])
             notes = json.loads((self._folder / f"{key}.json").read_bytes())
         except (OSError, ValueError):  # deleted for room, or emptied by a power cut
             return None
-        recorder = self._outlets.recorder
         return {
             "file": self._kept(notes["clip"]),
             "start": notes["clip_start"],
-            "path": notes["path"],
-            "recording": recorder is not None and recorder.is_recording(notes["clip"]),
+            "path": growing_path or notes["path"],
+            "recording": growing_path is not None,
         }
 
     async def page(self, request: web.Request) -> web.Response:

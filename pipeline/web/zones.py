@@ -14,7 +14,7 @@ def _as_yaml(drawing: _Drawing) -> str:
     kinds = drawing.model_dump(mode="json", exclude={"camera"})
     shapes = {kind: polygons for kind, polygons in kinds.items() if polygons}
     site = {"cameras": {drawing.camera: shapes}}
-    return yaml.dump(site, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=96)
+    return yaml.dump(site, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=38)
 
 
 class _Dumper(yaml.SafeDumper):

@@ -58,9 +58,9 @@ class Tile {
     while (insets.children.length < tracks.length) insets.append(element("canvas"));
     if (!tracks.length) return;
     // However many there are, they keep to a small part of the tile, and away from the first.
-    insets.style.setProperty("--side", `${26 / Math.sqrt(Math.max(1, tracks.length / 1.5))}cqw`);
-    const [x, y] = centre(tracks[0].box), { width, height } = picture.bitmap;
-    if (y > height / 2 && Math.abs(x / width - 0.5) > 0.1) insets.classList.toggle("left", x > width / 2);
+    insets.style.setProperty("--side", `${24 / Math.sqrt(Math.max(1, tracks.length / 1.5))}cqw`);
+    const across = centre(tracks[0].box)[0] / picture.bitmap.width;
+    if (Math.abs(across - 0.5) > 0.1) insets.classList.toggle("left", across > 0.5);
     tracks.forEach((track, index) => drawInset(insets.children[index], picture.bitmap, track));
   }
 }
