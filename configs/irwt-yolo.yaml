@@ -1,7 +1,7 @@
 # The shipped detector. Paths are under `irwatch train --data`; docs/training.md has every key.
 network: irwt-yolo
 preset: small
-steps: 36000
+steps: 40000
 batch: 8
 image_size: 256
 learning_rate: 0.002

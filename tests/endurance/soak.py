@@ -77,7 +77,9 @@ def main(minutes: float = 30):
         for part in (samples[:3], samples[-3:])
     )
     print(f"{outages} outages; MiB, threads and descriptors went from {first} to {last}")
-    assert last[0] < 1.05 * first[0] and last[1] <= first[1] and last[2] <= first[2]
+    assert last[0] < 1.05 * first[0]
+    # A camera that is recording a clip holds one more of each.
+    assert last[1] <= first[1] + len(CAMERAS) and last[2] <= first[2] + len(CAMERAS)
 
 
 if __name__ == "__main__":

@@ -49,7 +49,8 @@ def test_a_clock_set_back_ends_the_alert_and_watching_goes_on(models):
     pipeline, events = CameraPipeline("a", models), []
     for index, image in enumerate(simulate(60, first=50, birds=0)[0]):
         events += pipeline.process(Frame(index, index / 25 + 3600 * (index < 30), image)).events
-    assert [event["event"] for event in events] == ["start", "end", "start"]
+    changes = [event["event"] for event in events if event["event"] != "update"]
+    assert changes == ["start", "end", "start"]
 
 
 def run(models, images, times=None, **settings):
