@@ -7,12 +7,10 @@ import typer
 
 from detectors.models import Models
 from pipeline.alerts import AlertRules
-from pipeline.camera import CameraPipeline
-from pipeline.defaults import FPS
+from pipeline.defaults import FPS, SEARCH_INTERVAL
 from pipeline.evaluation.halmstad import score_halmstad
-from pipeline.evaluation.outcome import Outcome, run_recording
+from pipeline.evaluation.outcome import Outcome, evaluate_recording
 from pipeline.site import AlertSettings
-from sources.datasets.clips import read_clip_labels
 from sources.recordings import find_recordings
 
 SENSITIVITIES = (0, 0.25, 0.5, 0.75, 1)
@@ -28,7 +26,7 @@ def realerted(outcome: Outcome, sensitivity: float) -> Outcome:
 def main(clips: Path) -> None:
     models = Models.load()
     outcomes = [
-        run_recording(each, read_clip_labels(each), CameraPipeline(each.name, models), FPS)
+        evaluate_recording(each, models, FPS, SEARCH_INTERVAL, needs_labels=True)
         for each in find_recordings(clips)
     ]
     print("| Sensitivity | Drones alerted | False alerts | Time to alert |\n|---|---|---|---|")

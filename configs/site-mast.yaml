@@ -15,6 +15,7 @@ cameras:
     source: rtsp://camera.example/thermal
     username: viewer
     password: ${CAMERA_PASSWORD}
+    pose: {latitude: 56.68, longitude: 12.82, altitude_m: 30, heading_deg: 90, tilt_deg: 10, hfov_deg: 24}
     zones:
       runway: [[0.1, 0], [0.9, 0], [0.9, 0.7], [0.1, 0.7]]
     ignore:                  # scenery; suspended while the view has moved
@@ -29,3 +30,10 @@ cameras:
   roof:
     source: /dev/v4l/by-id/usb-FLIR_Boson_12345-video-index0  # survives replugging
     profile: boson
+
+# Each output needs its extra; docs/outputs.md has every key.
+# outputs:
+#   - {type: cot, url: "tcp://tak.example:8087", cameras: [north]}
+#   - {type: sapient, url: "tcp://fusion.example:5020", cameras: [north]}
+#   - {type: mqtt, url: "mqtt://broker.example", username: irwatch, password: "${MQTT_PASSWORD}"}
+#   - {type: webhook, url: "https://control.example/alerts", events: [start, end]}

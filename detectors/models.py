@@ -22,8 +22,10 @@ class Models:
     refiner: Refiner
 
     @classmethod
-    def load(cls, device: Device = Device.AUTO, paths: Sequence[Path] = ()) -> "Models":
-        """Each file replaces the shipped weights of its own network."""
+    def load(
+        cls, device: Device = Device.AUTO, paths: Sequence[Path] = (), threads: int = 0
+    ) -> "Models":
+        """Each file replaces the shipped weights of its own network. 0 threads is all cores."""
         given: dict[str, Weights] = {}
         for weights in map(load_weights, paths):
             network = weights.header.shape.network
@@ -33,7 +35,8 @@ class Models:
         detector = given.get("irwt-yolo") or load_weights(SHIPPED_DETECTOR)
         segmenter = given.get("arfc-wahnet") or load_weights(SHIPPED_SEGMENTER)
         return cls(
-            Detector(open_backend(detector, device)), Refiner(open_backend(segmenter, device))
+            Detector(open_backend(detector, device, threads)),
+            Refiner(open_backend(segmenter, device, threads)),
         )
 
     @property

@@ -43,7 +43,7 @@ class Endpoints:
     catch_up: Address
 
 
-def parse_address(text: str, scheme: str, option: str) -> Address:
+def parse_address(text: str, scheme: str, option: str, example: str = "") -> Address:
     """HOST:PORT, with or without the scheme. ZeroMQ cannot bind a name, so localhost is known."""
     try:
         parts = urlsplit(text if "://" in text else f"{scheme}://{text}")
@@ -52,7 +52,7 @@ def parse_address(text: str, scheme: str, option: str) -> Address:
             return Address(known.get(parts.hostname, parts.hostname), parts.port)
     except ValueError:
         pass
-    example = defaults.PUBLISH if scheme == "tcp" else defaults.HTTP
+    example = example or (defaults.PUBLISH if scheme == "tcp" else defaults.HTTP)
     raise InputError(f"{option} {text}: not an address; write it like {example}")
 
 

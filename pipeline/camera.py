@@ -10,7 +10,8 @@ from detectors.detector import plan_windows
 from detectors.models import Models
 from pipeline.alerts import AlertRules
 from pipeline.defaults import SEARCH_INTERVAL
-from pipeline.messages import AlertEvent, EndReason, MaskRecord, TrackRecord, TracksMessage
+from pipeline.messages import AlertEvent, Bearing, EndReason, MaskRecord, TrackRecord, TracksMessage
+from pipeline.pointing import Pointing, Poses
 from pipeline.regions import Regions
 from pipeline.shutter import Shutter
 from pipeline.site import WatchSettings
@@ -28,6 +29,7 @@ COLOURED = (
     "may be missed; set the camera to white-hot"
 )
 MOVED = "the view has moved, so zones and ignore masks are suspended until it returns"
+UNPOSED = "the view has moved without a new pose, so bearings are withheld until it returns"
 CROWDED = f"the picture has over {MAX_DETECTIONS} possible targets; the weakest are left out"
 
 _STAGES = ("condition", "detect", "track", "refine", "alert")
@@ -46,7 +48,7 @@ class FrameResult:
     warnings: list[str]
 
 
-def describe(track: Track, zones: list[str] | None) -> TrackRecord:
+def describe(track: Track, zones: list[str] | None, bearing: Bearing) -> TrackRecord:
     mask: MaskRecord | None = None
     if silhouette := track.silhouette:
         mask = {
@@ -62,6 +64,7 @@ def describe(track: Track, zones: list[str] | None) -> TrackRecord:
         "velocity": track.motion.velocity.round(1).tolist(),
         "coasting": track.coasting,
         "mask": mask,
+        **bearing,
     }
     if zones is not None:
         record["zones"] = zones
@@ -75,6 +78,7 @@ class CameraPipeline:
         models: Models,
         search_interval: float = SEARCH_INTERVAL,
         settings: WatchSettings | None = None,
+        poses: Poses | None = None,
     ) -> None:
         settings = settings or WatchSettings()
         self.name = name
@@ -82,6 +86,7 @@ class CameraPipeline:
         self._tracker = Tracker()
         self._rules = AlertRules(name, settings.alerts)
         self._regions = Regions(settings)
+        self._pointing = Pointing(poses or Poses(settings.pose), self._regions.overlay_mask)
         self._shape: tuple[int, ...] = ()
         self._warned: set[str] = set()
         self._forget()
@@ -153,17 +158,29 @@ class CameraPipeline:
             track.set_silhouette(silhouette, frame.time)
 
     def _line(self, frame: Frame) -> TracksMessage:
-        tracks = self._tracker.confirmed
-        return {
+        tracks, pointing = self._tracker.confirmed, self._pointing
+        pointing.look(frame, bool(tracks))
+        line: TracksMessage = {
             "camera": self.name,
             "frame": frame.index,
             "time": round(frame.time, 6),
-            "tracks": [describe(each, self._regions.zones_at(each.motion.box)) for each in tracks],
+            "tracks": [
+                describe(each, self._regions.zones_at(each.motion.box), pointing.bearing(each))
+                for each in tracks
+            ],
         }
+        if view := pointing.view:
+            line["view"] = view
+        return line
 
     def _warnings(self, frame: Frame) -> list[str]:
         """Each is logged the first time, and is in `status` for as long as it holds."""
-        holds = {COLOURED: frame.coloured, MOVED: self._regions.moved, CROWDED: self._crowded}
+        holds = {
+            COLOURED: frame.coloured,
+            MOVED: self._regions.moved,
+            UNPOSED: self._pointing.moved,
+            CROWDED: self._crowded,
+        }
         warnings = [warning for warning in holds if holds[warning]]
         for warning in warnings:
             if warning not in self._warned:

@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import zmq
 from zmq.auth.thread import ThreadAuthenticator
@@ -25,6 +26,7 @@ from pipeline.messages import (
     STATUS_TOPIC,
     TRACKS_TOPIC,
     AlertEvent,
+    CatchUpReply,
     OpenAlert,
     StatusMessage,
     ending,
@@ -40,6 +42,8 @@ _FAREWELL_SECONDS = 0.3  # for subscribers to catch up before the sockets close
 _LINGER_MS = 300
 _MAX_REQUEST_BYTES = 4096
 _REQUESTS_PER_TURN = 16
+
+Answer = TypeVar("Answer")
 
 
 class DeliveryFailed(Exception):
@@ -73,7 +77,7 @@ class Delivery:
             self._bind(self._catch_up, endpoints.catch_up, "--publish or --catch-up-port")
             self._journal = Journal(state)
             resources.callback(self._journal.close)
-            self._seq_at_start = self._journal.seq
+            self.seq_at_start = self._journal.seq
             for message in self._journal.left_open():
                 self._announce(ending(message, "restart"), message["replay"])
             self._resources = resources.pop_all()
@@ -95,6 +99,14 @@ class Delivery:
     def problem(self) -> str | None:
         return self._journal.problem if self._thread.is_alive() else "delivery has stopped"
 
+    @property
+    def journal(self) -> str:
+        return self._journal.id
+
+    @property
+    def seq(self) -> int:
+        return self._journal.seq
+
     def send_alert(self, event: AlertEvent) -> None:
         """Waits for room in the queue: an alert is never dropped."""
         while self._thread.is_alive():
@@ -112,19 +124,26 @@ class Delivery:
         except queue.Full:
             self._metrics.unsent.labels(result.line["camera"]).inc()
 
+    def _ask(self, work: Callable[[], Answer]) -> Future[Answer]:
+        """After everything queued so far. Raises `queue.Full` rather than wait."""
+        answer: Future[Answer] = Future()
+
+        def run() -> None:
+            if answer.set_running_or_notify_cancel():
+                try:
+                    answer.set_result(work())
+                except sqlite3.Error as error:
+                    answer.set_exception(error)
+
+        self._queue.put_nowait(run)
+        return answer
+
     def set_verdict(self, alert_id: str, verdict: Verdict | None) -> Future[bool]:
         """Written on this thread, since a second writer's lock could keep an alert waiting."""
-        found: Future[bool] = Future()
+        return self._ask(partial(self._journal.set_verdict, alert_id, verdict))
 
-        def write() -> None:
-            if found.set_running_or_notify_cancel():
-                try:
-                    found.set_result(self._journal.set_verdict(alert_id, verdict))
-                except sqlite3.Error as error:
-                    found.set_exception(error)
-
-        self._queue.put_nowait(write)
-        return found
+    def page(self, since: int) -> Future[CatchUpReply]:
+        return self._ask(partial(self._journal.page, since))
 
     def close(self) -> None:
         """Returns once everything queued has been published."""
@@ -188,7 +207,7 @@ class Delivery:
             "node": self._access.node,
             "journal": self._journal.id,
             "seq": self._journal.seq,
-            "seq_at_start": self._seq_at_start,
+            "seq_at_start": self.seq_at_start,
             "time": time.time(),
             "uptime": round(time.monotonic() - self._started_at, 3),
             "healthy": is_healthy(cameras, self._journal.problem),
@@ -209,6 +228,7 @@ class Delivery:
             summary = status["cameras"], status["alerts"], status["journal_problem"]
             if joined or summary != reported or now - beat_at >= HEARTBEAT_SECONDS:
                 self._publish(STATUS_TOPIC, status)
+                self._metrics.heartbeats.inc()
                 beat_at, reported = now, summary
             if now - retried_at >= HEARTBEAT_SECONDS:
                 self._journal.flush()

@@ -27,9 +27,11 @@ class Health:
     def forget(self, camera: str) -> None:
         self._cameras.pop(camera, None)
 
+    def status(self, camera: str) -> CameraStatus:
+        return _status(*self._cameras.get(camera, (0.0, "it is not watched", [])))
+
     def is_up(self, camera: str) -> bool:
-        entry = self._cameras.get(camera)
-        return entry is not None and _status(*entry)["up"]
+        return self.status(camera)["up"]
 
     def cameras(self) -> dict[str, CameraStatus]:
         return {camera: _status(*entry) for camera, entry in self._cameras.copy().items()}

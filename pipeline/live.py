@@ -10,6 +10,7 @@ from pipeline.camera import CameraPipeline
 from pipeline.messages import EndReason
 from pipeline.outlets import Outlets
 from pipeline.site import Site
+from pipeline.watchdog import Watchdog
 from sources.feed import Feed
 from sources.frame import Frame
 from sources.live import LiveSource
@@ -74,14 +75,18 @@ def watch(
     stop: threading.Event,
 ) -> list[Exception]:
     """Run until `stop` is set or every source has ended. Returns what made any source fail."""
-    arrived = threading.Event()
+    arrived, watchdog = threading.Event(), Watchdog()
     feeds = [
         Feed(name, each, arrived, models.detector.prepare, outlets.ring(name))
         for name, each in sources.items()
     ]
     watches = [
         _Watch(
-            feed, CameraPipeline(name, models, site.search_interval, site.cameras[name]), outlets
+            feed,
+            CameraPipeline(
+                name, models, site.search_interval, site.cameras[name], outlets.poses.get(name)
+            ),
+            outlets,
         )
         for name, feed in zip(sources, feeds, strict=True)
     ]
@@ -89,6 +94,7 @@ def watch(
         feed.thread.start()
     try:
         while watches and not stop.is_set():
+            watchdog.beat()
             arrived.wait(_IDLE_SECONDS)
             arrived.clear()
             watches = [each for each in watches if stop.is_set() or each.turn()]

@@ -23,7 +23,25 @@ class MaskRecord(TypedDict):
     centre: list[float]
 
 
-class TrackRecord(TypedDict):
+class Bearing(TypedDict, total=False):
+    """From true north and from the horizon. Present while the camera's direction is known."""
+
+    azimuth_deg: float
+    elevation_deg: float
+    azimuth_rate_deg_s: float
+    elevation_rate_deg_s: float
+
+
+class ViewRecord(TypedDict):
+    """Where the camera pointed, and how much it saw."""
+
+    heading_deg: float
+    tilt_deg: float
+    hfov_deg: float
+    vfov_deg: float
+
+
+class TrackRecord(Bearing):
     """A confirmed track. `box` is x, y, width, height; `velocity` is in pixels a second."""
 
     id: int
@@ -43,6 +61,7 @@ class TracksMessage(TypedDict):
     frame: int
     time: float
     tracks: list[TrackRecord]
+    view: NotRequired[ViewRecord]
 
 
 class AlertEvent(TypedDict):

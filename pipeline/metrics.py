@@ -37,6 +37,21 @@ class Metrics:
         self.delivering = Gauge(
             "irwatch_delivery_up", "1 while alerts are journalled and published", registry=registry
         )
+        self.heartbeats = Counter(
+            "irwatch_heartbeats", "Status messages published", registry=registry
+        )
+        self.output_up = Gauge(
+            "irwatch_output_up",
+            "0 while the output's last attempt has failed",
+            ["output"],
+            registry=registry,
+        )
+        self.output_behind = Gauge(
+            "irwatch_output_behind_messages",
+            "Journalled messages that the output has not sent",
+            ["output"],
+            registry=registry,
+        )
         self.stages = histogram("stage_seconds", "Time in each stage", "stage")
         self.latency = histogram("frame_latency_seconds", "From decoded to published")
 

@@ -1,6 +1,6 @@
 """Everything that a running pipeline reports to: ZeroMQ, the journal, evidence and HTTP."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -13,6 +13,11 @@ from pipeline.evidence.recorder import Recorder
 from pipeline.health import Health, is_healthy
 from pipeline.messages import AlertEvent
 from pipeline.metrics import Metrics
+from pipeline.outputs.follower import Follower
+from pipeline.outputs.plan import Planned
+from pipeline.outputs.position import Position
+from pipeline.outputs.runner import running
+from pipeline.pointing import Poses
 from pipeline.site import Site
 from sources.ring import Ring
 
@@ -23,6 +28,8 @@ class Outlets:
         self.metrics = Metrics(self.health)
         self.delivery: Delivery | None = None
         self.recorder: Recorder | None = None
+        self.poses: Mapping[str, Poses] = {}
+        self._followers: list[Follower] = []
 
     def add_camera(self, camera: str) -> None:
         self.health.failed(camera, "no frame yet")
@@ -31,6 +38,18 @@ class Outlets:
     def forget_camera(self, camera: str) -> None:
         self.health.forget(camera)
         self.board.latest.pop(camera, None)
+
+    def add_output(self, planned: Planned, state: Path) -> Follower:
+        delivery, name = self.delivery, planned.name
+        assert delivery is not None
+        place = Position(
+            state / "outputs" / f"{planned.key}.json", delivery.journal, delivery.seq_at_start
+        )
+        follower = Follower(name, planned.cameras, place, delivery, self.board, self.health)
+        self.metrics.output_up.labels(name).set_function(lambda: follower.problem is None)
+        self.metrics.output_behind.labels(name).set_function(lambda: follower.behind)
+        self._followers.append(follower)
+        return follower
 
     def ring(self, camera: str) -> Ring | None:
         """Where the camera's frames go, if evidence is kept."""
@@ -60,15 +79,29 @@ class Outlets:
 
     def health_report(self) -> dict[str, object]:
         cameras, problem = self.health.cameras(), self.delivery.problem if self.delivery else None
-        return {"healthy": is_healthy(cameras, problem), "problem": problem, "cameras": cameras}
+        outputs = {
+            each.name: {"problem": each.problem, "behind": each.behind} for each in self._followers
+        }
+        return {
+            "healthy": is_healthy(cameras, problem),
+            "problem": problem,
+            "cameras": cameras,
+            "outputs": outputs,
+        }
 
 
 @contextmanager
 def open_outlets(
-    site: Site, access: Access, state: Path, replay: bool = False
+    site: Site,
+    access: Access,
+    state: Path,
+    replay: bool = False,
+    poses: Mapping[str, Poses] | None = None,
+    outputs: Sequence[Planned] = (),
 ) -> Iterator[Outlets]:
     """Opens only the sockets that it is given."""
     outlets = Outlets()
+    outlets.poses = poses or {}
     for camera in site.cameras:
         outlets.add_camera(camera)
     with ExitStack() as stack:
@@ -84,4 +117,7 @@ def open_outlets(
             from pipeline.web.server import serving
 
             stack.enter_context(serving(access.http, make_app(outlets, site, state, access.token)))
+        stack.enter_context(
+            running([(each.output, outlets.add_output(each, state)) for each in outputs])
+        )
         yield outlets

@@ -37,9 +37,10 @@ class Regions:
         self._scenery = _outlines(settings.ignore.values())
         self._overlays = _outlines(settings.overlays.values())
         self._size = np.ones(2)
+        self.overlay_mask = _painted(self._overlays)
         self._view = None
         if self._zones or self._scenery:
-            self._view = ViewCheck(_painted(self._scenery), _painted(self._overlays))
+            self._view = ViewCheck(_painted(self._scenery), self.overlay_mask)
 
     @property
     def moved(self) -> bool:

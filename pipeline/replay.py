@@ -1,6 +1,7 @@
 """Replay: every frame of a recording, as fast as possible, with the same result each time."""
 
 import json
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,13 +9,16 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import chain, count, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from detectors.models import Models
 from pipeline.annotate import AnnotatedVideo
 from pipeline.camera import CameraPipeline
 from pipeline.messages import AlertEvent, numbered
 from pipeline.outlets import Outlets
 from sources.errors import InputError
 from sources.frame import Frame
+from sources.recordings import Recording
 
 NODE = "replay"
 
@@ -25,6 +29,22 @@ _READ_AHEAD = 8
 class Totals:
     frames: int = 0
     alerts: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """One recording's results, made on another machine."""
+
+    files: dict[str, bytes]
+    outcome: Totals | InputError
+
+    def unpack(self, out: Path) -> Totals:
+        for name, content in self.files.items():
+            (out / name).write_bytes(content)
+        if isinstance(self.outcome, InputError):
+            raise self.outcome
+        return self.outcome
 
 
 def read_ahead(frames: Iterator[Frame]) -> Iterator[Frame]:
@@ -84,3 +104,29 @@ def replay(
             outlets.forget_camera(name)
             write_alerts(endings)
     return totals
+
+
+@dataclass(frozen=True)
+class Replayer:
+    fps: float
+    search_interval: float
+    video: bool
+
+    def write(self, recording: Recording, models: Models, out: Path, outlets: Outlets) -> Totals:
+        pipeline = CameraPipeline(recording.name, models, self.search_interval)
+        started = time.perf_counter()
+        totals = replay(recording.frames(self.fps), pipeline, out, self.video, outlets)
+        totals.seconds = time.perf_counter() - started
+        return totals
+
+    def pack(self, recording: Recording, models: Models) -> Parcel:
+        """A worker that dies leaves nothing half-written, since only the caller writes results."""
+        with TemporaryDirectory(prefix="irwatch-") as scratch:
+            outcome: Totals | InputError
+            try:
+                outcome = self.write(recording, models, Path(scratch), Outlets())
+            except InputError as error:
+                outcome = error
+            return Parcel(
+                {each.name: each.read_bytes() for each in Path(scratch).iterdir()}, outcome
+            )

@@ -1,6 +1,5 @@
 """The site file: its keys, their limits and their defaults."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -8,19 +7,17 @@ from pydantic import AfterValidator, Field, model_validator
 
 from detectors.backends import Device
 from pipeline import defaults
+from pipeline.bearings import Pose
+from pipeline.names import Name
+from pipeline.outputs.settings import OutputSettings, Securable
 from sources.camera_settings import CameraSettings
 from sources.errors import InputError
 from sources.settings import Settings, load_settings
 
 MAX_CAMERAS = 32
+MAX_OUTPUTS = 16
 MAX_POLYGONS = 32
 MAX_CORNERS = 256
-
-
-def _name(text: str) -> str:
-    if not re.fullmatch(r"\w[\w .-]{0,63}", text):
-        raise ValueError("use up to 64 letters, digits, spaces, dots, dashes and underscores")
-    return text
 
 
 def _fraction(value: float) -> float:
@@ -38,7 +35,6 @@ def _polygon(corners: list[tuple[float, float]]) -> list[tuple[float, float]]:
     return corners
 
 
-Name = Annotated[str, AfterValidator(_name)]
 Fraction = Annotated[float, AfterValidator(_fraction)]
 Polygon = Annotated[list[tuple[Fraction, Fraction]], AfterValidator(_polygon)]
 Polygons = Annotated[dict[Name, Polygon], Field(max_length=MAX_POLYGONS)]
@@ -60,6 +56,7 @@ class WatchSettings(Shapes):
     """What alerts, and where."""
 
     alerts: AlertSettings = AlertSettings()
+    pose: Pose | None = None
 
 
 class Camera(CameraSettings, WatchSettings):
@@ -69,6 +66,7 @@ class Camera(CameraSettings, WatchSettings):
 class Site(Settings):
     cameras: dict[Name, Camera] = Field(default_factory=dict, max_length=MAX_CAMERAS)
     alerts: AlertSettings = AlertSettings()
+    outputs: list[OutputSettings] = Field(default_factory=list, max_length=MAX_OUTPUTS)
     node: Name | None = None
     publish: str = defaults.PUBLISH
     catch_up_port: Annotated[int, Field(ge=1, le=65535)] | None = None
@@ -99,8 +97,15 @@ class Site(Settings):
 def load_site(path: Path) -> Site:
     """Paths in the file are relative to it."""
     site = load_settings(path, Site)
-    site.keys, site.state = (
-        each and path.parent / each.expanduser() for each in (site.keys, site.state)
-    )
+
+    def beside(*paths: Path | None) -> list[Path | None]:
+        return [each and path.parent / each.expanduser() for each in paths]
+
+    site.keys, site.state = beside(site.keys, site.state)
+    for output in site.outputs:
+        if isinstance(output, Securable):
+            output.ca, output.certificate, output.key = beside(
+                output.ca, output.certificate, output.key
+            )
     site.weights = [path.parent / each.expanduser() for each in site.weights]
     return site

@@ -26,12 +26,6 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Publisher:
-    endpoints: Endpoints
-    keys: ClientKeys | None = None
-
-
-@dataclass(frozen=True)
 class Place:
     """The last message that was handled."""
 
@@ -39,13 +33,18 @@ class Place:
     journal: str | None = None  # None takes it to be the publisher's present one
 
 
+@dataclass(frozen=True)
+class Publisher:
+    endpoints: Endpoints
+    keys: ClientKeys | None = None
+    since: Place | None = None  # None begins with the alerts that are open now
+
+
 class _Follower:
     """Keeps its place in one publisher's journal."""
 
-    def __init__(
-        self, context: zmq.Context[Any], publisher: Publisher, since: Place | None
-    ) -> None:
-        self._context, self._publisher, self._since = context, publisher, since
+    def __init__(self, context: zmq.Context[Any], publisher: Publisher) -> None:
+        self._context, self._publisher = context, publisher
         self._journal: str | None = None
         self._seq = 0
         self._earlier: OrderedDict[str, int] = OrderedDict()  # places in other journals
@@ -74,7 +73,7 @@ class _Follower:
         log.warning("%s: %s", self._publisher.endpoints.publish.endpoint, text)
 
     def _first_place(self, status: StatusMessage) -> int:
-        if since := self._since:
+        if since := self._publisher.since:
             if since.seq <= status["seq"] and since.journal in (None, status["journal"]):
                 return since.seq
             self._warn("its journal is a new one; reading it all")
@@ -165,13 +164,10 @@ class _Follower:
             self._silent = True
 
 
-def subscribe(
-    publishers: Sequence[Publisher], since: Place | None, stop: threading.Event
-) -> Iterator[AlertMessage]:
-    """Without `since`, begins with the alerts that are open now."""
+def subscribe(publishers: Sequence[Publisher], stop: threading.Event) -> Iterator[AlertMessage]:
     context: zmq.Context[Any] = zmq.Context()
     try:
-        followers = [_Follower(context, each, since) for each in dict.fromkeys(publishers)]
+        followers = [_Follower(context, each) for each in dict.fromkeys(publishers)]
         poller = zmq.Poller()
         for follower in followers:
             poller.register(follower.socket, zmq.POLLIN)

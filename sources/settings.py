@@ -79,6 +79,8 @@ def _vet(node: yaml.Node, sizes: dict[yaml.Node, int]) -> int:
 
 def _without_blanks(value: Any, model_keys: set[str]) -> Any:
     """A setting with nothing after it, as when its entries are commented out, is the default."""
+    if isinstance(value, list):
+        return [_without_blanks(each, model_keys) for each in value]
     if not isinstance(value, dict):
         return value
     kept = {key: each for key, each in value.items() if each is not None or key not in model_keys}
@@ -101,8 +103,14 @@ def _explain(fault: ErrorDetails, keys: set[str]) -> str:
         problem = f"unknown key; {'check its indentation' if parts[-1] in keys else remedy}"
     elif fault["type"] == "missing":
         problem = "missing; add it"
-    elif fault["type"] in ("model_type", "dict_type"):
+    elif fault["type"] in ("model_type", "dict_type", "model_attributes_type"):
         problem = "should be lines of `key: value`, with a space after each colon"
+    elif fault["type"] == "union_tag_not_found":
+        problem = "has no `type`; add it"
+    elif fault["type"] == "union_tag_invalid":
+        problem = f"type: use one of {fault['ctx']['expected_tags']}"
+    elif fault["type"] == "list_type":
+        problem = "should be a list, like [a, b], or lines that each start with a dash"
     elif fault["type"] == "string_type":
         problem = f"should be text; {_QUOTE}"
     return ": ".join(filter(None, [".".join(parts), problem[0].lower() + problem[1:]]))

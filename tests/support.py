@@ -4,6 +4,7 @@ import json
 import os
 import queue
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -35,6 +36,18 @@ def require(available, what):
 def irwatch(*arguments, **options):
     command = [*IRWATCH, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def on_loopback_only(*command):
+    """In namespaces of its own, for programs that listen on every interface or probe the network.
+
+    Whatever it started ends with it.
+    """
+    unshare = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
+    wrapped = [*unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    works = shutil.which("unshare") and subprocess.run([*wrapped, "true"]).returncode == 0
+    require(works, "ip, and the right to make namespaces")
+    return [*wrapped, *map(str, command)]
 
 
 def complaint(result):

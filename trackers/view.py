@@ -41,17 +41,25 @@ class ViewCheck:
         self._areas = [scene, scene & (cv2.dilate(landmarks, _MARGIN) > 0)][
             : 1 + bool(landmarks.any())
         ]
+        self.forget()
+
+    def forget(self) -> None:
+        """Take the next picture as the reference."""
         self._reference: np.ndarray | None = None
         self._looked_at = self._matched_at = -math.inf
-        self.moved = False
+        self.matches = True  # at the latest look
+        self.moved = False  # for longer than a passing disturbance
 
-    def look(self, image: Image, time: float) -> None:
-        if abs(time - self._looked_at) < _LOOK_SECONDS:
+    def look(self, image: Image, time: float, urgent: bool = False) -> None:
+        waited = min(abs(time - self._looked_at), _LOOK_SECONDS)
+        if waited < _LOOK_SECONDS and not urgent:
             return
         edges, self._looked_at = _edges(image), time
         if self._reference is None:
             self._reference = edges
-        if any(_likeness(edges, self._reference, area) >= _SAME_VIEW for area in self._areas):
-            self._reference += (edges - self._reference) * (_LOOK_SECONDS / _MEMORY_SECONDS)
+        reference = self._reference
+        self.matches = any(_likeness(edges, reference, area) >= _SAME_VIEW for area in self._areas)
+        if self.matches:
+            self._reference += (edges - reference) * (waited / _MEMORY_SECONDS)
             self._matched_at = time
         self.moved = abs(time - self._matched_at) > _PATIENCE_SECONDS

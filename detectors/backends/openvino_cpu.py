@@ -24,9 +24,9 @@ _CROP_BATCH = 4
 class OpenVinoBackend:
     """Compiles the graph once for each input size, since fixed sizes run much faster."""
 
-    def __init__(self, weights: Weights, full_precision: bool = False) -> None:
+    def __init__(self, weights: Weights, full_precision: bool = False, threads: int = 0) -> None:
         assert weights.graph is not None
-        self.header = weights.header
+        self.header, self._threads = weights.header, threads
         self._core = openvino.Core()
         try:
             self._graph = self._core.read_model(weights.graph)
@@ -48,6 +48,7 @@ class OpenVinoBackend:
         settings: dict[str, object] = {
             "INFERENCE_PRECISION_HINT": self._precision,
             "ENABLE_CPU_PINNING": False,
+            "INFERENCE_NUM_THREADS": self._threads,
         }
         if batch * height * width <= 128**2:  # too little work to share between threads
             settings["INFERENCE_NUM_THREADS"] = 1

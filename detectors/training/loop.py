@@ -13,6 +13,7 @@ from torch import Tensor
 
 from detectors.networks import build_network, load_network
 from detectors.presets import DetectorShape
+from detectors.training import team
 from detectors.training.corpus import Corpus
 from detectors.training.optimiser import Optimiser, rate_factor
 from detectors.training.recipe import Recipe
@@ -41,6 +42,10 @@ class Run:
         self.step = 0
         if (folder / CHECKPOINT).exists():
             self._resume(folder / CHECKPOINT)
+        if team.largest(self.step, device) != -team.largest(-self.step, device):
+            raise InputError(
+                f"{folder}: differs between the machines; share it, or copy it to each"
+            )
 
     def _resume(self, path: Path) -> None:
         try:
@@ -54,6 +59,8 @@ class Run:
             ) from error
 
     def _save(self) -> None:
+        if team.rank():
+            return
         state = self._network.state_dict() | self._optimiser.state()
         state["step"] = torch.tensor(self.step)
         contiguous = {name: tensor.cpu().contiguous() for name, tensor in state.items()}
@@ -78,14 +85,16 @@ class Run:
         kind = DetectionTask if isinstance(recipe.shape, DetectorShape) else SegmentationTask
         task: Task = kind(recipe, corpus, self._device)
 
+        shared = team.averaging(network)
+
         def forward(images: Tensor) -> tuple[Tensor, ...]:
             with self._mixed_precision():
-                return network(images)
+                return shared(images)
 
         saved_at = time.monotonic()
-        while self.step < recipe.steps and not stop.is_set():
+        while self.step < recipe.steps and not team.largest(int(stop.is_set()), self._device):
             # Seeded by the step, so that a resumed run does not repeat its first batches.
-            rng = np.random.default_rng([recipe.seed, self.step])
+            rng = np.random.default_rng([recipe.seed, self.step, team.rank()])
             torch.manual_seed(rng.integers(2**32))
             loss = task.loss(forward, rng)
             self._optimiser.step(loss, recipe.learning_rate * rate_factor(self.step, recipe.steps))

@@ -9,7 +9,7 @@ from pipeline.cli import check, evaluate, replay, run, subscribe, train
 from pipeline.cli.common import USER_MISTAKE, log
 from sources.errors import InputError
 
-_TRAIN_EXTRA = ("torch", "onnx", "matio", "faster_coco_eval")
+_EXTRAS = dict.fromkeys(["torch", "onnx", "matio", "faster_coco_eval"], "train") | {"ray": "ray"}
 
 app = typer.Typer(
     help="Detect drones in thermal video, and publish alerts.",
@@ -38,9 +38,11 @@ def main() -> None:
         log.error("%s", error)
         sys.exit(USER_MISTAKE)
     except ModuleNotFoundError as error:
-        if error.name not in _TRAIN_EXTRA:
+        if error.name not in _EXTRAS:
             raise
-        log.error('this needs %s; in a clone, run: pip install ".[train]"', error.name)
+        log.error(
+            'this needs %s; in a clone, run: pip install ".[%s]"', error.name, _EXTRAS[error.name]
+        )
         sys.exit(USER_MISTAKE)
     except OSError as error:  # such as a full disk
         log.error("%s", error)

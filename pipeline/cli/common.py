@@ -72,6 +72,10 @@ CatchUpPortOption = Annotated[
 HttpOption = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Serves the console, /metrics and /healthz.")
 ]
+RayOption = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Spread the recordings over this Ray cluster."),
+]
 KeysOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="From `irwatch keys`; needed beyond loopback.")
 ]

@@ -1,6 +1,9 @@
 """`irwatch eval`."""
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,10 +13,8 @@ import typer
 from detectors.backends import Device
 from pipeline import defaults
 from pipeline.cli import common
-from sources.errors import InputError
 
 if TYPE_CHECKING:
-    from detectors.models import Models
     from pipeline.evaluation.outcome import Outcome
     from sources.recordings import Recording
 
@@ -32,31 +33,23 @@ def _print_measures(measures: dict[str, object], indent: str = "") -> None:
 
 def _score_recordings(
     recordings: list["Recording"],
-    models: "Models",
+    results: Iterator[Callable[[], "Outcome"]],
     batch: common.Batch,
     out: Path | None,
-    fps: float,
-    search_interval: float,
 ) -> dict[str, object]:
-    from pipeline.camera import CameraPipeline
     from pipeline.evaluation.antiuav import answer, score_antiuav
     from pipeline.evaluation.halmstad import score_halmstad
-    from pipeline.evaluation.outcome import run_recording
     from sources.datasets.antiuav import write_results
-    from sources.datasets.clips import is_halmstad, read_clip_labels
+    from sources.datasets.clips import is_halmstad
 
     clips: list[Outcome] = []
     sequences: list[Outcome] = []
-    for recording in common.with_progress(recordings, "scoring"):
+    for recording, result in zip(common.with_progress(recordings, "scoring"), results, strict=True):
         with batch.attempt():
-            labels = read_clip_labels(recording)
-            if labels is None and out is None:
-                raise InputError(f"{recording.path}: has no labels; give --out for its results")
-            pipeline = CameraPipeline(recording.name, models, search_interval)
-            outcome = run_recording(recording, labels, pipeline, fps)
+            outcome = result()
             if out:
                 write_results(out / f"{recording.name}.txt", list(map(answer, outcome.lines)))
-            if labels is not None:
+            if outcome.labels:
                 (clips if is_halmstad(recording) else sequences).append(outcome)
     return (score_halmstad(clips) if clips else {}) | (
         score_antiuav(sequences) if sequences else {}
@@ -78,9 +71,12 @@ def evaluate(
     weights: common.WeightsOption = None,
     fps: common.FpsOption = defaults.FPS,
     search_interval: common.SearchIntervalOption = defaults.SEARCH_INTERVAL,
+    ray: common.RayOption = None,
 ) -> None:
     """Score the pipeline against labelled data."""
     from detectors.measures import score_stills
+    from pipeline import workers
+    from pipeline.evaluation.outcome import evaluate_recording
     from sources.datasets import open_stills
 
     batch = common.Batch()
@@ -88,13 +84,21 @@ def evaluate(
     recordings = batch.recordings([path for path in paths if still_sets[path] is None])
     if not recordings:
         batch.exit_if_any_failed()
-    models = common.load_models(device, weights)
-    if out:
-        common.make_folder(out)
-    measures = _score_recordings(recordings, models, batch, out, fps, search_interval)
+    models = cache(partial(common.load_models, device, weights))
+    job = partial(
+        evaluate_recording, fps=fps, search_interval=search_interval, needs_labels=not out
+    )
+    with workers.joined_cluster(ray) if ray else nullcontext():
+        if ray:
+            results = workers.on_cluster(job, recordings, device, weights or [])
+        else:
+            results = workers.here(job, recordings, models())
+        if out:
+            common.make_folder(out)
+        measures = _score_recordings(recordings, results, batch, out)
     if stills := [each for each in still_sets.values() if each is not None]:
         with batch.attempt():
-            measures |= score_stills(models, common.with_progress(chain(*stills), "scoring"))
+            measures |= score_stills(models(), common.with_progress(chain(*stills), "scoring"))
     if as_json and measures:
         print(json.dumps(measures))
     else:

@@ -31,7 +31,8 @@ def _started(plan: "Plan", state: Path) -> Iterator[tuple["Models", "Outlets"]]:
     from pipeline.outlets import open_outlets
 
     models, access = common.load_models(plan.site.device, plan.site.weights), plan.access
-    with open_outlets(plan.site, access, plan.site.state or state) as outlets:
+    state = plan.site.state or state
+    with open_outlets(plan.site, access, state, poses=plan.poses, outputs=plan.outputs) as outlets:
         assert access.endpoints is not None
         publish = access.endpoints.publish.endpoint
         log.info("alerts on %s; console on http://%s/", publish, access.http)
@@ -87,7 +88,7 @@ def _print_alerts(endpoints: Endpoints, loop: bool, stop: threading.Event) -> bo
     from pipeline.subscriber import Publisher, subscribe
 
     try:
-        for message in subscribe([Publisher(endpoints)], None, stop):
+        for message in subscribe([Publisher(endpoints)], stop):
             print_alert(message)
             if not loop and message["event"] == "end" and message["reason"] != "restart":
                 return True

@@ -7,6 +7,8 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from pipeline.access import Access, plan_access
+from pipeline.outputs.plan import Planned, plan_outputs
+from pipeline.pointing import Poses
 from pipeline.site import Camera, Site, load_site
 from sources.errors import InputError
 from sources.live import LiveSource, open_source
@@ -17,6 +19,8 @@ class Plan:
     site: Site
     sources: dict[str, LiveSource]
     access: Access
+    poses: dict[str, Poses]
+    outputs: list[Planned]
 
 
 def plan_site(
@@ -55,4 +59,9 @@ def plan_site(
         except InputError as error:
             place = f"{written}: cameras.{name}.source" if written else name
             raise InputError(f"{place}: {error}") from None
-    return Plan(site, sources, replace(access, node=site.node or access.node))
+    access = replace(access, node=site.node or access.node)
+    poses = {name: Poses(camera.pose) for name, camera in site.cameras.items()}
+    try:
+        return Plan(site, sources, access, poses, plan_outputs(site, access.node, poses))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

@@ -1,5 +1,6 @@
 """`irwatch train` and `irwatch export`."""
 
+import logging
 from collections import deque
 from pathlib import Path
 from statistics import fmean
@@ -40,20 +41,21 @@ def train(
     start = load_weights(weights) if weights else None
     device = resolve_device(device)
 
-    import torch
-
+    from detectors.training import team
     from detectors.training.corpus import Corpus
     from detectors.training.loop import WEIGHTS, Run
 
     common.make_folder(out)
-    run = Run(recipe, out, torch.device(device.value), start)
-    log.info("%s on %s, from step %d of %d", recipe.network, device, run.step, recipe.steps)
-    corpus = Corpus(recipe.data, data)
-    losses: deque[float] = deque(maxlen=_LOSS_STEPS)
-    stop = common.stop_on_signals()
-    with common.progress_bar() as bar:
+    with team.joined(device.value) as place, common.progress_bar() as bar:
+        if team.rank():  # the first process speaks for all
+            log.setLevel(logging.WARNING)
+            bar.stop()
+        run = Run(recipe, out, place, start)
+        log.info("%s on %s, from step %d of %d", recipe.network, device, run.step, recipe.steps)
+        corpus = Corpus(recipe.data, data)
+        losses: deque[float] = deque(maxlen=_LOSS_STEPS)
         task = bar.add_task("training", total=recipe.steps, completed=run.step)
-        for loss in run.train(corpus, stop):
+        for loss in run.train(corpus, common.stop_on_signals()):
             losses.append(loss)
             bar.update(task, completed=run.step, description=f"loss {fmean(losses):.3f}")
             if bar.disable and run.step % _LOSS_STEPS == 0:

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from detectors.models import Models
 from pipeline.camera import CameraPipeline
 from pipeline.messages import AlertEvent, TracksMessage
 from pipeline.replay import read_ahead
-from sources.datasets.clips import check_length
+from sources.datasets.clips import check_length, read_clip_labels
+from sources.errors import InputError
 from sources.labels import Labels
 from sources.recordings import Recording
 
@@ -18,9 +20,13 @@ class Outcome:
     labels: list[Labels]  # one a frame, or empty for a recording without labels
 
 
-def run_recording(
-    recording: Recording, labels: list[Labels] | None, pipeline: CameraPipeline, fps: float
+def evaluate_recording(
+    recording: Recording, models: Models, fps: float, search_interval: float, needs_labels: bool
 ) -> Outcome:
+    labels = read_clip_labels(recording)
+    if labels is None and needs_labels:
+        raise InputError(f"{recording.path}: has no labels; give --out for its results")
+    pipeline = CameraPipeline(recording.name, models, search_interval)
     lines, starts = [], []
     for result in map(pipeline.process, read_ahead(recording.frames(fps))):
         lines.append(result.line)

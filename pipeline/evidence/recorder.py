@@ -162,7 +162,7 @@ class Recorder:
     def path_so_far(self, alert_id: str) -> list[list[float]] | None:
         """None unless the alert's clip is still being recorded."""
         case = self._unfinished.get(alert_id)
-        return case and case.path.copy()
+        return case.path.copy() if case else None
 
     def close(self) -> None:
         """A clip that is not finished in time still plays."""

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from pipeline.outlets import Outlets
 from pipeline.site import Site
-from pipeline.web import live, review, zones
+from pipeline.web import live, pose, review, zones
 from pipeline.web.guard import add_headers, guard
 
 MAX_REQUEST_BYTES = 256 * 2**10
@@ -60,6 +60,7 @@ def make_app(outlets: Outlets, site: Site, state: Path, token: str | None) -> we
             web.get("/healthz", health),
             *live.routes(outlets),
             *review.routes(outlets, state),
+            *pose.routes(outlets),
             *zones.routes(site),
         ]
     )

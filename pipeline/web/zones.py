@@ -3,7 +3,8 @@
 import yaml
 from aiohttp import web
 
-from pipeline.site import Name, Shapes, Site
+from pipeline.names import Name
+from pipeline.site import Shapes, Site
 
 
 class _Drawing(Shapes):

@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -16,7 +18,7 @@ from sources.errors import InputError
 from sources.labels import ious
 from sources.settings import load_settings
 from sources.simulator import SimulatedCamera
-from tests.support import ROOT, irwatch
+from tests.support import ROOT, irwatch, on_loopback_only
 
 CPU = torch.device("cpu")
 
@@ -89,6 +91,32 @@ def test_a_stopped_run_resumes_to_the_same_weights(corpus, tmp_path, network):
     whole, parts = (load_weights(tmp_path / run / WEIGHTS).parameters for run in ("whole", "parts"))
     for name in whole:
         np.testing.assert_allclose(parts[name], whole[name], atol=1e-6, err_msg=name)
+
+
+def test_two_processes_under_torchrun_train_one_network(sequence, tmp_path):
+    plan = recipe("arfc-wahnet", steps=3)
+    (tmp_path / "r.yaml").write_text(json.dumps(plan.model_dump()))
+    launch = "--nproc-per-node", "2", "--master-addr", "127.0.0.1", "--master-port", "29500"
+    train = "-m", "pipeline", "train", tmp_path / "r.yaml", "--data", sequence.parent
+    command = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        *launch,
+        *train,
+        "--out",
+        tmp_path / "two",
+    ]
+    done = subprocess.run(on_loopback_only(*command), capture_output=True, text=True, timeout=200)
+    assert done.returncode == 0 and done.stderr.count("irwatch: wrote") == 1, done.stderr
+    list(
+        Run(plan, tmp_path / "one", CPU).train(
+            Corpus(plan.data, sequence.parent), threading.Event()
+        )
+    )
+    one, two = (load_weights(tmp_path / run / WEIGHTS).parameters for run in ("one", "two"))
+    # Only the second process's gradients can set the two apart.
+    assert max(np.abs(one[name] - two[name]).max() for name in one if "weight" in name) > 1e-3
 
 
 def test_fine_tune_export_and_evaluate_from_the_command_line(sequence, tmp_path):

@@ -19,7 +19,7 @@ from pipeline.messages import json_schema
 from pipeline.outlets import open_outlets
 from pipeline.subscriber import Place, Publisher, subscribe
 from tests.endurance import kills
-from tests.support import Site, eventually, track_record
+from tests.support import IRWATCH, Site, eventually, track_record
 
 SCHEMA = json.loads(json_schema())
 
@@ -55,7 +55,7 @@ def follow():
 
     def start(*sites, since=None, journal=None):
         place = None if since is None else Place(since, journal)
-        opened.append(subscribe([Publisher(site.endpoints) for site in sites], place, stop))
+        opened.append(subscribe([Publisher(site.endpoints, since=place) for site in sites], stop))
         return opened[-1]
 
     yield start
@@ -183,3 +183,12 @@ def test_bad_requests_get_an_error_and_do_no_harm(site):
             assert "error" in ask(site, request)
         assert ask(site, b'{"since": 1' + b"0" * 30 + b"}")["messages"] == []
         assert len(ask(site, b'{"since": 0}')["messages"]) == 1
+
+
+def test_the_command_resumes_each_mast_from_its_own_place(site, spawn, tmp_path):
+    other = Site(tmp_path / "other")
+    with publishing(site, *[event()] * 4), publishing(other, *[event()] * 9):
+        merged = spawn(
+            *IRWATCH, "subscribe", site.publish, other.publish, "--since", 2, "--since", 8
+        )
+        assert sorted(json.loads(merged.line())["seq"] for _ in range(3)) == [3, 4, 9]

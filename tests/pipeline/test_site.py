@@ -67,6 +67,27 @@ def test_the_examples_load(tmp_path, monkeypatch):
         *((CAMERA + f"    password: {mark}hush", "quotes") for mark in "#&*!@%`[{"),
         (CAMERA + "    password: [hush]", "quotes"),
         ("cameras: {a: {source: sim, password:hush}}", "cameras.a.password: unknown key"),
+        (CAMERA + "    pose: {heading_deg: 90}", "pose.hfov_deg: missing"),
+        (CAMERA + "    pose: {hfov_deg: 24, latitude: 5}", "both latitude and longitude"),
+        (CAMERA + "outputs: {type: cot}", "outputs: should be a list"),
+        *(
+            (CAMERA + f"outputs: [{{{output}}}]", wanted)
+            for output, wanted in [
+                ("url: 'udp://a:1'", "outputs.0: has no `type`"),
+                ("type: hush", "use one of 'cot'"),
+                ("type: cot", "outputs.0.cot.url: missing"),
+                ("type: cot, url: 'udp://hush'", "like udp://HOST:PORT"),
+                ("type: cot, url: 'udp://a:1'", "needs the place of camera `north`"),
+                ("type: cot, url: 'tls://a:1'", "needs `ca` and `certificate`"),
+                ("type: mqtt, url: 'mqtt://me:hush@a'", "a login has keys of its own"),
+                ("type: mqtt, url: 'mqtt://a', ca: x", "would not encrypt"),
+                ("type: mqtt, url: 'mqtts://a', ca: x", "x is not a readable PEM"),
+                ("type: mqtt, url: 'mqtt://a', topic: 'a/#'", "topic: "),
+                ("type: mqtt, url: 'mqtt://a', cameras: [south]", "no camera `south`"),
+                ("type: webhook, url: 'a/hush'", "like https://HOST"),
+                ('type: webhook, url: "http://a", headers: {A: "hush\\nB: 1"}', "on one line"),
+            ]
+        ),
         ("a: " + "[" * 5000, "nested too deeply"),
         ("a: &a [*a]", "nested too deeply"),
         ("#" * 300_000, "larger than"),

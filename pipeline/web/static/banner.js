@@ -37,6 +37,7 @@ function showHealth(now) {
     : [
         down.length && `Not watching: ${down.join(", ")}`,
         now.problem && `The journal is not being written: ${now.problem}`,
+        ...Object.entries(now.outputs).map(([name, { problem }]) => problem && `Alerts are not reaching ${name}: ${problem}`),
         now.evidence_problem && `Evidence is not being kept: ${now.evidence_problem}`,
       ].filter(Boolean);
   if (find("#faults").textContent !== faults.join("")) {

@@ -1,0 +1,1 @@
+"""Alerts in the protocols that a control room already speaks."""
