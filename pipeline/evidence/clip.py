@@ -10,7 +10,7 @@ from typing import cast
 
 import av
 
-from pipeline.evidence.store import Store
+from pipeline.evidence.store import PARTIAL, Store
 from pipeline.mp4 import CLOCK, Mp4File, as_packet
 from sources.decoding import luma
 from sources.packets import Coded
@@ -21,6 +21,7 @@ LONGEST_SECONDS = 120.0  # from the first alert's start
 
 _POLL_SECONDS = 0.1
 _LATE_SECONDS = 3.0  # that a frame may take to arrive
+_PLAYABLE_SECONDS = 1.0  # by then its first fragment has been written
 _STEP_BYTES = 2**20  # room is taken this far ahead of the file
 
 
@@ -95,10 +96,17 @@ class Clip:
                 file.encode(luma(picture), (picture.pts or 0) * float(CLOCK))
 
     def record(self, store: Store, stop: threading.Event) -> None:
-        with store.growing(self.name) as path:
+        """The file gets its name only once it plays, so a crash leaves no broken clip."""
+        with store.growing(self.name) as named:
             store.reserve(self.name, room := 2 * _STEP_BYTES)
+            path = named.with_name(self.name + PARTIAL)
             with closing(Mp4File(path)) as file:
                 for index, piece in enumerate(self._pieces(stop)):
-                    if path.exists() and path.stat().st_size + _STEP_BYTES > room:
-                        store.reserve(self.name, room := path.stat().st_size + 2 * _STEP_BYTES)
                     self._write(file, piece, is_first=index == 0)
+                    size = path.stat().st_size if path.exists() else 0
+                    if size + _STEP_BYTES > room:
+                        store.reserve(self.name, room := size + 2 * _STEP_BYTES)
+                    if path != named and size and piece.time - self.start > _PLAYABLE_SECONDS:
+                        path = path.replace(named)
+            if path.exists():
+                path.replace(named)

@@ -13,10 +13,10 @@ from pathlib import Path
 
 FOLDER = "evidence"
 FILE_NAME = r"[0-9]{8}T[0-9]{6}Z-[0-9a-f]{12}\.(?:json|snapshot\.jpg|crop\.png|mp4)"
+PARTIAL = ".part"
 RESERVE = 512 * 2**20  # left free on the disk; a full journal takes about 200 MB
 
 _BLOCK = 4096
-_PARTIAL = ".part"
 
 
 class NoRoom(OSError):
@@ -45,7 +45,7 @@ class Store:
         for entry in sorted(os.scandir(self.folder), key=lambda entry: entry.name):
             if re.fullmatch(FILE_NAME, entry.name):
                 self._account(entry.name, entry.stat(follow_symlinks=False).st_size)
-            elif re.fullmatch(FILE_NAME + re.escape(_PARTIAL), entry.name):
+            elif re.fullmatch(FILE_NAME + re.escape(PARTIAL), entry.name):
                 Path(entry).unlink()
         self._counted = True
 
@@ -86,7 +86,7 @@ class Store:
     def write(self, name: str, content: bytes) -> None:
         """The file appears whole or not at all."""
         self.reserve(name, len(content))
-        partial = self.folder / (name + _PARTIAL)
+        partial = self.folder / (name + PARTIAL)
         try:
             partial.write_bytes(content)
             partial.replace(self.folder / name)
@@ -106,6 +106,9 @@ class Store:
                 self._held -= Counter([_key(name)])
                 if path.exists():
                     self._account(name, path.stat().st_size)
+                elif name in self._sizes.get(_key(name), ()):
+                    self._account(name, 0)
+                    path.with_name(name + PARTIAL).unlink(missing_ok=True)
 
 
 def _key(name: str) -> str:

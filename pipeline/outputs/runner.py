@@ -34,7 +34,7 @@ def explain(error: BaseException) -> str:
 
 def _keep_running(output: Output, follower: Follower) -> None:
     wait = _FIRST_RETRY_SECONDS
-    while not follower.closing.is_set():
+    while True:
         began = time.monotonic()
         try:
             asyncio.run(output.run(follower))
@@ -44,7 +44,8 @@ def _keep_running(output: Output, follower: Follower) -> None:
         follower.rewind()
         lasted = time.monotonic() - began > _LONGEST_RETRY_SECONDS
         wait = _FIRST_RETRY_SECONDS if lasted else min(2 * wait, _LONGEST_RETRY_SECONDS)
-        follower.closing.wait(wait)
+        if follower.closing.wait(wait):
+            return
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import shutil
 import time
 from contextlib import closing
 from dataclasses import replace
+from itertools import islice
 from types import SimpleNamespace
 
 import av
@@ -132,6 +133,22 @@ def test_a_long_alert_has_a_clip_of_bounded_length(tmp_path, monkeypatch):
     monkeypatch.setattr(clips, "LONGEST_SECONDS", 10.05)
     (notes,), _ = record(tmp_path, unencoded(), [(10, 290)])
     assert shown(tmp_path, notes)[-1] == 110 and len(notes["path"]) <= 101
+
+
+@pytest.mark.parametrize("camera", ["h264 reordered", "h265", "odd size"])
+def test_a_clip_plays_at_whatever_moment_its_writer_is_stopped(camera, tmp_path, monkeypatch):
+    left, write = set(), clips.Clip._write
+
+    def write_and_look(*arguments, **named):
+        left.update(path.read_bytes() for path in tmp_path.glob("e/*.mp4"))
+        write(*arguments, **named)
+
+    monkeypatch.setattr(clips.Clip, "_write", write_and_look)
+    record(tmp_path / "e", islice(CAMERAS[camera](tmp_path), 40), [(1, 39)])
+    for content in left:
+        (tmp_path / "left.mp4").write_bytes(content)
+        assert list(read_video(tmp_path / "left.mp4"))
+    assert len(left) > 3
 
 
 def test_evidence_that_cannot_be_written_is_reported(tmp_path, caplog):

@@ -13,6 +13,7 @@ from urllib.parse import quote
 import numpy as np
 import pytest
 
+from pipeline.site import MAX_CAMERAS
 from sources.rtsp import full_url, read_rtsp
 from sources.stream import StreamLost
 from tests.rtsp import Clip, Server, lossy_path
@@ -189,3 +190,10 @@ def test_a_frozen_picture_is_reported_until_it_moves(serve, clip, site, spawn, i
         assert site.metrics()["irwatch_camera_up", "cam0"] == 0
     with clip.streaming(server.url()):
         eventually(lambda: site.camera("cam0")["up"])
+
+
+def test_the_most_cameras_allowed_are_all_read_at_once(serve, clip):
+    server = serve().start()
+    with clip.streaming(server.url()), ThreadPoolExecutor(MAX_CAMERAS) as pool:
+        for frames in pool.map(receive, [server.url()] * MAX_CAMERAS, [30] * MAX_CAMERAS):
+            assert len({frame.image.tobytes() for frame in frames}) == 30

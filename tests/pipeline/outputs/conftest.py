@@ -10,6 +10,7 @@ import trustme
 from pipeline.camera import FrameResult
 from pipeline.cli.site import plan_site
 from pipeline.outlets import open_outlets
+from pipeline.outputs import runner
 from sources.frame import Frame
 from tests.support import track_record
 
@@ -47,7 +48,9 @@ class Mast:
 
 
 @pytest.fixture
-def mast(site, tmp_path):
+def mast(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(runner, "_FAREWELL_SECONDS", 2)  # for a busy machine
+
     @contextmanager
     def start(*outputs):
         cameras = {"north": {"source": "sim", "pose": POSE}}
