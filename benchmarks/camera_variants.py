@@ -41,7 +41,8 @@ def score(recording: Recording, models: Models, frames: int | None = None) -> di
     lines: dict[str, list] = {name: [] for name in changes}
     for frame in islice(recording.frames(fps=25), frames):
         for name, change in changes.items():
-            lines[name].append(pipelines[name].process(replace(frame, image=change(frame))).line)
+            changed = replace(frame, image=change(frame), bits=16 if "16-bit" in name else 8)
+            lines[name].append(pipelines[name].process(changed).line)
     labels = (read_clip_labels(recording) or [])[:frames]
     return {
         name: score_antiuav([Outcome(name, lines[name], [], labels)])["state_accuracy"]

@@ -33,6 +33,7 @@ UNPOSED = "the view has moved without a new pose, so bearings are withheld until
 CROWDED = f"the picture has over {MAX_DETECTIONS} possible targets; the weakest are left out"
 
 _STAGES = ("condition", "detect", "track", "refine", "alert")
+_RAW_BITS = 16
 _ROUNDING = 1e-6  # seconds
 
 log = logging.getLogger(__name__)
@@ -115,7 +116,8 @@ class CameraPipeline:
         clock.append(perf_counter())
         found = self._detect(clean, self._tracker.predict(frame.time))
         clock.append(perf_counter())
-        turned_away = self._tracker.update(self._regions.unmasked(found))
+        white_hot = clean.image if frame.bits == _RAW_BITS else None  # counts rise with warmth
+        turned_away = self._tracker.update(self._regions.unmasked(found), white_hot)
         clock.append(perf_counter())
         self._refine(clean)
         clock.append(perf_counter())

@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from detectors.detections import Detections
+from sources.frame import Image
 from sources.labels import Boxes, as_boxes
 from trackers.association import Pairs, match_after_jump, match_by_likelihood
 from trackers.motion import Motion
 from trackers.track import Track
+from trackers.warmth import is_cold
 
 STRONG_SCORE = 0.3  # a weaker detection can hold a track, but cannot start one
 CONFIRM_PRESENCE = 0.3
@@ -24,6 +26,7 @@ class Tracker:
         self._time = 0.0
         self._elapsed = self._excused = 0.0
         self._last_id = 0
+        self._white_hot: Image | None = None
 
     @property
     def confirmed(self) -> list[Track]:
@@ -45,8 +48,12 @@ class Tracker:
             track.motion.advance(passed)
         return as_boxes([track.motion.box for track in self.tracks])
 
-    def update(self, found: Detections) -> int:
-        """Take the predicted frame's detections. Returns how many had no room to start a track."""
+    def update(self, found: Detections, white_hot: Image | None = None) -> int:
+        """Take the predicted frame's detections. Returns how many had no room to start a track.
+
+        `white_hot` is its picture, if bright is known to mean warm in it.
+        """
+        self._white_hot = white_hot
         for track in self.tracks:
             track.coasting = True
         strong, free = found.scores >= STRONG_SCORE, np.ones(len(found), bool)
@@ -81,7 +88,10 @@ class Tracker:
             if match is match_after_jump:
                 track.motion.restart(found.boxes[row])
             track.sighted(found.boxes[row], self._time)
-            track.evidence.seen(self._elapsed, float(found.scores[row]), found.class_shares[row])
+            cold = self._white_hot is not None and is_cold(self._white_hot, found.boxes[row])
+            track.evidence.seen(
+                self._elapsed, float(found.scores[row]), found.class_shares[row], cold
+            )
             free[row] = False
 
     def _survives(self, track: Track) -> bool:

@@ -46,7 +46,7 @@ def soak(folder, minutes):
             lines.append(f"  c{n}: {{source: '{server.url(n)}', transport: {transport}}}")
         (folder / "site.yaml").write_text("\n".join(lines))
         command = [*IRWATCH, "run", "-c", folder / "site.yaml", *site.options]
-        running = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        running = subprocess.Popen(command)
         stack.callback(running.kill)
         started = time.monotonic()
         for outage in count():

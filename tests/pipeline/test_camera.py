@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from detectors.detections import Detections
 from detectors.models import Models
 from pipeline.camera import MAX_REFINED, MOVED, CameraPipeline
 from pipeline.evaluation.halmstad import on_labels
@@ -163,3 +164,24 @@ def test_a_colour_palette_is_named_once(models, flight, caplog):
     for index in range(3):
         assert pipeline.process(Frame(index, index, flight[index], coloured=True)).warnings
     assert caplog.text.count("north: the picture is in a colour palette") == 1
+
+
+@pytest.mark.parametrize("score", [0.55, 0.85])
+@pytest.mark.parametrize(("bits", "level"), [(16, 90), (16, 170), (8, 90)])
+def test_in_raw_counts_a_cold_target_is_tracked_but_alerts_only_when_it_is_clear(
+    score, bits, level
+):
+    detector, events = Mock(), []
+    pipeline = CameraPipeline(
+        "a", Models(detector, Mock(refine=lambda _, boxes: [None] * len(boxes))), 0
+    )
+    for index in range(40):
+        image = np.full((64, 128), 130, np.uint8)
+        image[31:34, 12 + index : 18 + index] = level
+        box = np.float32([[10 + index, 30, 10, 5]])
+        detector.search.return_value = Detections(
+            box, np.float32([score]), np.float32([[1, 0, 0, 0]])
+        )
+        events += (result := pipeline.process(Frame(index, index / 25, image, bits=bits))).events
+    assert [track["label"] for track in result.line["tracks"]] == ["drone"]
+    assert bool(events) == ((score, bits, level) != (0.55, 16, 90))
