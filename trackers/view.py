@@ -14,14 +14,27 @@ _MEMORY_SECONDS = 60.0  # the reference follows the scene through day and night
 _PATIENCE_SECONDS = 1.0  # of another view, before the camera counts as moved
 _SAME_VIEW = 0.3  # correlation of edges; a pan of a twentieth of the width leaves less
 _LEAST_TEXTURE = 0.3  # grey levels; a view without edges cannot be told from another
+_TARGET_PIXELS = 800  # of the thumbnail
+_INK_CONTRAST, _INK_LEVEL = 90, 225  # grey levels of a burned-in stroke
+_STROKE = np.ones((4, 4), np.uint8)  # wider than one
 _MARGIN = np.ones((7, 7), np.uint8)
 
 
-def _edges(image: Image) -> np.ndarray:
+def _edges(image: Image, scene: np.ndarray) -> np.ndarray:
     """Vertical and horizontal slopes, kept apart so that a horizon cannot hide a pan."""
     small = cv2.resize(image, THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.float32)
     slopes = np.array(np.gradient(cv2.GaussianBlur(small, (0, 0), 0.8)))
-    return np.asarray(slopes - [cv2.blur(slope, (15, 15)) for slope in slopes])
+    edges = (slopes - [cv2.blur(slope, (15, 15)) for slope in slopes]) * scene
+    # Capped, or a bright target crossing an empty sky would be the whole view.
+    cap = np.partition(np.abs(edges).max(0), -_TARGET_PIXELS, axis=None)[-_TARGET_PIXELS]
+    return np.asarray(np.clip(edges, -cap, cap))
+
+
+def _ink(image: Image) -> np.ndarray:
+    """Thin, nearly white strokes, on the thumbnail. Burned-in text matches however far one pans."""
+    strokes = cv2.morphologyEx(image, cv2.MORPH_TOPHAT, _STROKE) > _INK_CONTRAST
+    strokes &= image > _INK_LEVEL
+    return cv2.resize(strokes.astype(np.float32), THUMBNAIL, interpolation=cv2.INTER_AREA) > 0
 
 
 def _likeness(first: np.ndarray, second: np.ndarray, where: np.ndarray) -> float:
@@ -36,12 +49,14 @@ def _likeness(first: np.ndarray, second: np.ndarray, where: np.ndarray) -> float
 class ViewCheck:
     def __init__(self, landmarks: np.ndarray, overlays: np.ndarray) -> None:
         """Both are masks of the thumbnail: scenery known to be there, and burned-in text."""
-        scene = cv2.dilate(overlays, _MARGIN) == 0
-        # Cloud can fill most of a view, so the landmarks alone may also vouch for it.
-        self._areas = [scene, scene & (cv2.dilate(landmarks, _MARGIN) > 0)][
-            : 1 + bool(landmarks.any())
-        ]
+        self._landmarks, self._overlays = cv2.dilate(landmarks, _MARGIN) > 0, overlays
+        self._areas: list[np.ndarray] = []
         self.forget()
+
+    def _choose_areas(self, image: Image) -> None:
+        scene = cv2.dilate(self._overlays | _ink(image), _MARGIN) == 0
+        # Cloud can fill most of a view, so the landmarks alone may also vouch for it.
+        self._areas = [scene, scene & self._landmarks] if self._landmarks.any() else [scene]
 
     def forget(self) -> None:
         """Take the next picture as the reference."""
@@ -54,7 +69,9 @@ class ViewCheck:
         waited = min(abs(time - self._looked_at), _LOOK_SECONDS)
         if waited < _LOOK_SECONDS and not urgent:
             return
-        edges, self._looked_at = _edges(image), time
+        if self._reference is None:
+            self._choose_areas(image)
+        edges, self._looked_at = _edges(image, self._areas[0]), time
         if self._reference is None:
             self._reference = edges
         reference = self._reference

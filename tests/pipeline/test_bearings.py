@@ -1,6 +1,7 @@
 import json
 import time
 
+import cv2
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -71,6 +72,36 @@ def test_bearings_need_a_heading_and_a_rigid_camera_keeps_them(models, flight, p
     pipeline = CameraPipeline("a", models, settings=WatchSettings(pose=pose))
     frames = (Frame(n, n / 15, np.roll(flight[n], 20 * (n > 5), axis=1)) for n in range(25))
     assert has_bearing(list(map(pipeline.process, frames)))[-1] == given
+
+
+def views(images):
+    pointing = Pointing(Poses(EAST), np.zeros((128, 160), np.uint8))
+    for index, image in enumerate(images):
+        pointing.look(Frame(index, index / 25, image), True)
+        yield pointing.view is not None
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_burned_in_text_does_not_hide_a_pan_over_faint_scenery(seed):
+    scene = simulate(1, seed=seed, drones=0, birds=0)[0][0] // 4
+    images = [np.roll(scene, shift, axis=1) for shift in (0, 0, 40, 90, 200, 0)]
+    for image in images:
+        for corner in ((8, 24), (380, 24), (8, 70)):
+            cv2.putText(image, "2020-01-01 12:00:00", corner, 0, 0.6, 255, 1)
+    assert list(views(images)) == [True, True, False, False, False, True]
+
+
+@pytest.mark.parametrize("radius", [2, 8, 20])
+@pytest.mark.parametrize("there_at_first", [False, True])
+def test_a_target_crossing_an_empty_sky_is_not_a_move(radius, there_at_first):
+    rng, images = np.random.default_rng(0), []
+    for index in range(8):
+        target = np.zeros(SHAPE, np.float32)
+        cv2.circle(target, (60 + 70 * index, 200), radius, 190 * (there_at_first or index > 0), -1)
+        images.append(
+            (cv2.GaussianBlur(target, (0, 0), 1.2) + rng.normal(50, 1.5, SHAPE)).astype(np.uint8)
+        )
+    assert all(views(images))
 
 
 def test_a_streamed_slew_is_followed_across_north_and_not_past_its_end(flight):
