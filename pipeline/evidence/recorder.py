@@ -1,9 +1,11 @@
 """Keeps evidence of each alert, on threads of its own so that a slow disk delays no alert."""
 
+import ctypes
 import json
 import logging
 import math
 import queue
+import sys
 import threading
 import time
 from collections import defaultdict
@@ -29,6 +31,12 @@ _WAITING_ALERTS = 256
 _FAREWELL_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
+
+
+def _return_freed_memory() -> None:
+    """glibc would keep each encoder's buffers, in as many arenas as threads have come and gone."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 @dataclass
@@ -158,6 +166,7 @@ class Recorder:
             with self._attempt(camera):
                 self._write_notes(case, recording.clip)
             del self._unfinished[alert_id]
+        _return_freed_memory()
 
     def path_so_far(self, alert_id: str) -> list[list[float]] | None:
         """None unless the alert's clip is still being recorded."""
