@@ -53,12 +53,12 @@ class Ring:
         self._starts: deque[Piece] = deque()
         self._keyframe_at = -math.inf
         self._bytes = self._count = 0
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
 
     def add(self, frame: Frame) -> None:
         # A large, fast camera loses frames evenly, and not its seconds before the alert.
         affordable_gap = frame.image.nbytes * KEPT_SECONDS / MAX_BYTES
-        with self._changed:
+        with self._lock:
             last = self._pieces[-1] if self._pieces else None
             if last and (frame.time < last.time or frame.image.shape != last.shape):
                 self._drop_while(lambda: True)
@@ -66,7 +66,6 @@ class Ring:
                 return
             self._append(frame)
             self._drop_while(lambda: self._is_stale(frame.time) or self._bytes > MAX_BYTES)
-            self._changed.notify_all()
 
     def _append(self, frame: Frame) -> None:
         if any(each.keyframe for each in frame.coded or ()):
@@ -96,16 +95,15 @@ class Ring:
 
     def since(self, time: float) -> list[Piece]:
         """From the last place at or before `time` where a clip can start, or else the first."""
-        with self._changed:
+        with self._lock:
             if not self._starts:
                 return []
             early = (each for each in reversed(self._starts) if each.opens_at <= time)
             return self._from(next(early, self._starts[0]).number)
 
-    def after(self, piece: Piece, timeout: float) -> list[Piece]:
-        """Waits for later pieces. A gap in their numbers shows that the reader fell behind."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._count > piece.number, timeout)
+    def after(self, piece: Piece) -> list[Piece]:
+        """A gap in their numbers shows that the reader fell behind."""
+        with self._lock:
             return self._from(piece.number + 1)
 
     def _from(self, number: int) -> list[Piece]:

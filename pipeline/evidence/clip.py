@@ -19,9 +19,9 @@ from sources.ring import Piece, Ring
 MARGIN_SECONDS = 5.0  # before an alert's start, and after its end
 LONGEST_SECONDS = 120.0  # from the first alert's start
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.5  # waking for each frame would keep interrupting detection
 _LATE_SECONDS = 3.0  # that a frame may take to arrive
-_PLAYABLE_SECONDS = 1.0  # by then its first fragment has been written
+_CHECK_SECONDS = 1.0  # between looks at the file; by the first, a fragment has been written
 _STEP_BYTES = 2**20  # room is taken this far ahead of the file
 
 
@@ -61,8 +61,8 @@ class Clip:
                 yield (last := piece)
             if last is None:
                 return
-            over = stop.is_set() or time.time() > self.end + _LATE_SECONDS
-            self._waiting = self._ring.after(last, 0 if over else _POLL_SECONDS)
+            over = stop.wait(_POLL_SECONDS) or time.time() > self.end + _LATE_SECONDS
+            self._waiting = self._ring.after(last)
             if over and not self._waiting:
                 return
 
@@ -100,13 +100,14 @@ class Clip:
         with store.growing(self.name) as named:
             store.reserve(self.name, room := 2 * _STEP_BYTES)
             path = named.with_name(self.name + PARTIAL)
+            checked_at = self.start
             with closing(Mp4File(path)) as file:
                 for index, piece in enumerate(self._pieces(stop)):
                     self._write(file, piece, is_first=index == 0)
-                    size = path.stat().st_size if path.exists() else 0
-                    if size + _STEP_BYTES > room:
-                        store.reserve(self.name, room := size + 2 * _STEP_BYTES)
-                    if path != named and size and piece.time - self.start > _PLAYABLE_SECONDS:
-                        path = path.replace(named)
+                    if piece.time - checked_at > _CHECK_SECONDS and path.exists():
+                        checked_at, size = piece.time, path.stat().st_size
+                        if size + _STEP_BYTES > room:
+                            store.reserve(self.name, room := size + 2 * _STEP_BYTES)
+                        path = path if path == named else path.replace(named)
             if path.exists():
                 path.replace(named)

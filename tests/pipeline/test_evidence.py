@@ -27,6 +27,12 @@ from tests.support import IRWATCH, eventually, irwatch, read_lines, simulate, tr
 FPS = 10
 
 
+@pytest.fixture(autouse=True)
+def hurried(monkeypatch):
+    """The frames come faster than a camera's."""
+    monkeypatch.setattr(clips, "_POLL_SECONDS", 0.01)
+
+
 def numbered_picture(index, width=96, height=64):
     """A bar whose place says which frame this is."""
     image = np.full((height, width), 40, np.uint8)
