@@ -13,7 +13,7 @@ from pipeline.outlets import Outlets
 
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.1, 1.0  # seconds between a viewer's pictures
 _TEXT_WAIT = 0.5  # for a viewer who wants none
-_CPU_SHARE = 0.03  # of one core, for encoding, however many viewers there are
+_CPU_SHARE = 0.015  # of one core, for encoding, however many viewers there are
 _QUALITY = 80
 
 
