@@ -130,6 +130,8 @@ class Clip:
             options = options | {"g": str(keyframes), "qmax": "4" if codec == "mjpeg" else "51"}
             stream = container.add_stream(encoder, rate=fps, options=options)
             (stream.cctx.height, stream.cctx.width), stream.cctx.pix_fmt = images[0].shape, pixels
+            # On more, MJPEG gets restart markers, which FFmpeg's RTP sender does not announce.
+            stream.cctx.thread_count = 1
             for image in images:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="gray")))
             container.mux(stream.encode())
