@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from pipeline.messages import AlertEvent, EndReason, TrackRecord, TracksMessage, ending
 from pipeline.site import AlertSettings
 
@@ -69,6 +71,9 @@ class AlertRules:
     def excuse(self, seconds: float) -> None:
         for alert in self._open:
             alert.excused += seconds
+
+    def camera_moved(self, camera: np.ndarray | None) -> None:
+        """Give this, before each `step`, what `Tracker.predict` was given."""
 
     def _could_alert(self, track: TrackRecord) -> bool:
         return track["label"] in self._classes and track.get("zones") != []

@@ -12,11 +12,21 @@ _INITIAL_SPEED = 150.0  # px/s, one standard deviation
 _SIZE_SECONDS = 0.08
 
 
+def carried(point: np.ndarray, camera: np.ndarray) -> np.ndarray:
+    """Where a point of the scene is in the picture after the camera's move, a 2x3 similarity."""
+    return np.asarray(camera[:, :2] @ point + camera[:, 2])
+
+
+def zoom_of(camera: np.ndarray) -> float:
+    return math.hypot(camera[0, 0], camera[1, 0])
+
+
 class Motion:
     """A constant-velocity Kalman filter on the centre. The state is x, y and their rates."""
 
     def __init__(self, box: np.ndarray) -> None:
         self.size = box[2:].astype(float)
+        self._flow: np.ndarray | None = None  # px/s of the scenery behind it, while that is known
         self.restart(box)
 
     def restart(self, box: np.ndarray) -> None:
@@ -35,7 +45,13 @@ class Motion:
 
     @property
     def velocity(self) -> np.ndarray:
-        return self.state[2:]
+        """In the picture, in px/s."""
+        return self.state[2:] if self._flow is None else self.state[2:] + self._flow
+
+    @property
+    def scene_velocity(self) -> np.ndarray | None:
+        """Against the scenery, in px/s, or None while the camera's motion is unknown."""
+        return None if self._flow is None else self.state[2:]
 
     @property
     def box(self) -> np.ndarray:
@@ -50,7 +66,18 @@ class Motion:
         """Of the next measurement, along either axis: the filter treats the two alike."""
         return float(self.covariance[0, 0]) + self.measurement_variance
 
-    def advance(self, seconds: float) -> None:
+    def _follow(self, camera: np.ndarray | None, seconds: float) -> None:
+        if camera is None:
+            self.state, self._flow = np.array([*self.centre, *self.velocity]), None
+            return
+        centre = carried(self.centre, camera)
+        flow = (centre - self.centre) / seconds if seconds > 0 else np.zeros(2)
+        rate = self.state[2:] - (flow if self._flow is None else 0)
+        self.state, self._flow = np.array([*centre, *camera[:, :2] @ rate]), flow
+        self.size *= zoom_of(camera)
+
+    def advance(self, seconds: float, camera: np.ndarray | None = None) -> None:
+        self._follow(camera, seconds)
         # A target that looks larger is nearer, so it can change its image speed faster.
         density = (60 + 8 * self.extent) ** 2
         transition, noise = np.eye(4), np.zeros((4, 4))

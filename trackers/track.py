@@ -6,7 +6,7 @@ import numpy as np
 
 from detectors.refiner import Silhouette
 from trackers.evidence import Evidence
-from trackers.motion import Motion
+from trackers.motion import Motion, carried
 
 STILL_WEIGHT = 0.55  # of its confidence: what has never moved is usually scenery
 
@@ -32,6 +32,9 @@ class Track:
     @property
     def confidence(self) -> float:
         return self.evidence.confidence * (STILL_WEIGHT + (1 - STILL_WEIGHT) * self._wandered)
+
+    def camera_moved(self, camera: np.ndarray) -> None:
+        self._origin = carried(self._origin, camera)
 
     def sighted(self, box: np.ndarray, time: float) -> None:
         self.motion.observe(box, time - self.seen_at)

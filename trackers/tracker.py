@@ -26,7 +26,6 @@ class Tracker:
         self._time = 0.0
         self._elapsed = self._excused = 0.0
         self._last_id = 0
-        self._white_hot: Image | None = None
 
     @property
     def confirmed(self) -> list[Track]:
@@ -39,13 +38,19 @@ class Tracker:
             track.born_at += seconds
             track.seen_at += seconds
 
-    def predict(self, time: float) -> Boxes:
-        """Move every track on to a new frame's time, and return where they should now be."""
+    def predict(self, time: float, camera: np.ndarray | None = None) -> Boxes:
+        """Move every track on to a new frame's time, and return where they should now be.
+
+        `camera` is the 2x3 similarity that takes the previous frame's pixels to this frame's,
+        or None if the camera's motion is unknown.
+        """
         passed, self._time = time - self._time, time
         self._elapsed, self._excused = passed - self._excused, 0.0
         self.tracks = [track for track in self.tracks if self._survives(track)]
         for track in self.tracks:
-            track.motion.advance(passed)
+            track.motion.advance(passed, camera)
+            if camera is not None:
+                track.camera_moved(camera)
         return as_boxes([track.motion.box for track in self.tracks])
 
     def update(self, found: Detections, white_hot: Image | None = None) -> int:
@@ -53,15 +58,14 @@ class Tracker:
 
         `white_hot` is its picture, if bright is known to mean warm in it.
         """
-        self._white_hot = white_hot
         for track in self.tracks:
             track.coasting = True
         strong, free = found.scores >= STRONG_SCORE, np.ones(len(found), bool)
         confirmed, tentative = self.confirmed, [t for t in self.tracks if not t.confirmed]
-        self._link(confirmed, found, strong, free, match_by_likelihood)
-        self._link(confirmed, found, ~strong, free, match_by_likelihood)
-        self._link(tentative, found, free, free, match_by_likelihood)
-        self._link(confirmed, found, strong, free, match_after_jump)
+        self._link(confirmed, found, strong, free, match_by_likelihood, white_hot)
+        self._link(confirmed, found, ~strong, free, match_by_likelihood, white_hot)
+        self._link(tentative, found, free, free, match_by_likelihood, white_hot)
+        self._link(confirmed, found, strong, free, match_after_jump, white_hot)
         for track in self.tracks:
             if track.coasting:
                 track.evidence.missed(self._elapsed)
@@ -78,6 +82,7 @@ class Tracker:
         eligible: np.ndarray,
         free: np.ndarray,
         match: Callable[[Sequence[Motion], Boxes], Pairs],
+        white_hot: Image | None,
     ) -> None:
         waiting = [track for track in tracks if track.coasting]
         rows = np.flatnonzero(eligible & free)
@@ -88,7 +93,7 @@ class Tracker:
             if match is match_after_jump:
                 track.motion.restart(found.boxes[row])
             track.sighted(found.boxes[row], self._time)
-            cold = self._white_hot is not None and is_cold(self._white_hot, found.boxes[row])
+            cold = white_hot is not None and is_cold(white_hot, found.boxes[row])
             track.evidence.seen(
                 self._elapsed, float(found.scores[row]), found.class_shares[row], cold
             )
