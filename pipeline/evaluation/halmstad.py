@@ -3,21 +3,11 @@
 from collections.abc import Sequence
 from statistics import fmean, median
 
-import numpy as np
-
 from detectors.measures import count_matches, ratio
+from pipeline.evaluation.drones import score_drones
+from pipeline.evaluation.matching import confusion, is_true, on_labels
 from pipeline.evaluation.outcome import Outcome
-from pipeline.messages import TrackRecord
-from sources.labels import CLASSES, DRONE, Labels, as_boxes, centres
-
-_MARGIN = 2.0  # px
-
-
-def on_labels(tracks: Sequence[TrackRecord], labels: Labels, kind: int) -> np.ndarray:
-    """(tracks, labels of that class): whether the track is on the label."""
-    boxes = labels.boxes[labels.classes == kind]
-    offsets = centres(as_boxes([track["box"] for track in tracks]))[:, None] - centres(boxes)
-    return np.asarray((np.abs(offsets) <= boxes[:, 2:] / 2 + _MARGIN).all(2))
+from sources.labels import CLASSES, DRONE
 
 
 def _f1_by_class(outcomes: Sequence[Outcome]) -> dict[str, float]:
@@ -41,11 +31,7 @@ def score_halmstad(outcomes: Sequence[Outcome]) -> dict[str, object]:
     delays, missed, false_alerts = [], [], {}
     true_alerts = 0
     for outcome in outcomes:
-        true = [
-            start
-            for start in outcome.starts
-            if on_labels([start["track"]], outcome.labels[start["frame"]], DRONE).any()
-        ]
+        true = [start for start in outcome.starts if is_true(start, outcome)]
         true_alerts += len(true)
         if len(true) < len(outcome.starts):
             false_alerts[outcome.name] = len(outcome.starts) - len(true)
@@ -63,8 +49,10 @@ def score_halmstad(outcomes: Sequence[Outcome]) -> dict[str, object]:
         "true_alerts": true_alerts,
         "false_alerts": sum(false_alerts.values()),
         "time_to_alert": median(delays) if delays else None,
+        **score_drones(outcomes),
         "mean_f1": fmean(f1.values()) if f1 else None,
         "f1_by_class": f1,
+        "confusion": confusion(outcomes),
         "missed_clips": missed,
         "false_alerts_by_clip": false_alerts,
     }

@@ -1,13 +1,16 @@
 """What the pipeline made of one recording."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from detectors.models import Models
 from pipeline.camera import CameraPipeline
+from pipeline.defaults import SEARCH_INTERVAL
 from pipeline.messages import AlertEvent, TracksMessage
 from pipeline.replay import read_ahead
 from sources.datasets.clips import check_length, read_clip_labels
 from sources.errors import InputError
+from sources.frame import Frame
 from sources.labels import Labels
 from sources.recordings import Recording
 
@@ -18,6 +21,27 @@ class Outcome:
     lines: list[TracksMessage]
     starts: list[AlertEvent]
     labels: list[Labels]  # one a frame, or empty for a recording without labels
+    sequels: Sequence[AlertEvent] = ()  # updates and ends; an alert open at the finish has no end
+
+
+def evaluate_frames(
+    name: str,
+    frames: Iterator[Frame],
+    labels: list[Labels],
+    models: Models,
+    search_interval: float = SEARCH_INTERVAL,
+) -> Outcome:
+    """Frames are numbered afresh, so that an alert's `frame` indexes `labels` after any cut."""
+    pipeline = CameraPipeline(name, models, search_interval)
+    lines: list[TracksMessage] = []
+    starts: list[AlertEvent] = []
+    sequels: list[AlertEvent] = []
+    for index, frame in enumerate(read_ahead(frames)):
+        result = pipeline.process(replace(frame, index=index))
+        lines.append(result.line)
+        for event in result.events:
+            (starts if event["event"] == "start" else sequels).append(event)
+    return Outcome(name, lines, starts, labels, sequels)
 
 
 def evaluate_recording(
@@ -26,11 +50,8 @@ def evaluate_recording(
     labels = read_clip_labels(recording)
     if labels is None and needs_labels:
         raise InputError(f"{recording.path}: has no labels; give --out for its results")
-    pipeline = CameraPipeline(recording.name, models, search_interval)
-    lines, starts = [], []
-    for result in map(pipeline.process, read_ahead(recording.frames(fps))):
-        lines.append(result.line)
-        starts += [event for event in result.events if event["event"] == "start"]
+    frames = recording.frames(fps)
+    outcome = evaluate_frames(recording.name, frames, labels or [], models, search_interval)
     if labels is not None:
-        check_length(recording, labels, len(lines))
-    return Outcome(recording.name, lines, starts, labels or [])
+        check_length(recording, labels, len(outcome.lines))
+    return outcome
