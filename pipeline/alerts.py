@@ -8,40 +8,51 @@ import numpy as np
 
 from pipeline.messages import AlertEvent, EndReason, TrackRecord, TracksMessage, ending
 from pipeline.site import AlertSettings
+from trackers.motion import carried
 
 START_CONFIDENCE = 0.4  # at the default sensitivity
 UPDATE_SECONDS = 1.0
-END_SECONDS = (
-    3.0  # without a sighting that could alert; a new track can take the alert over until then
-)
+END_SECONDS = 4.25  # without a sighting that could alert; until then a new track can take over
 
 _CONFIDENCE_RANGE = 0.5  # from the least sensitivity to the most
 _HANDOVER_REACH = 40.0  # px, plus two sizes
 _HANDOVER_SPEED = 150.0  # px/s, by which that reach grows while the drone is unseen
+_BLINK_SECONDS = 0.25  # a track that is unseen for no longer has not lost its target
+_COMPANY_SECONDS = 0.5  # two tracks that are seen together for longer are two targets
+_PANNED = 10.0  # px
 
 
 @dataclass
 class _Alert:
     id: str
     track: TrackRecord  # as last seen
-    seen_at: float  # in a zone, and as a class that alerts
     announced_at: float
-    excused: float = 0.0  # seconds since then in which the camera was blind
+    seen_at: float  # in a zone, and as a class that alerts
+    glimpsed_at: float  # likewise, but perhaps only for one frame
+    excused: float = 0.0  # seconds since `seen_at` in which the camera was blind
+    # Where the camera's moves have since carried the place of the last sighting, if that is known.
+    place: np.ndarray | None = None
 
-    def sighted(self, track: TrackRecord, time: float) -> None:
-        self.track, self.seen_at, self.excused = track, time, 0.0
+    def sighted(self, track: TrackRecord, time: float, steadily: bool = True) -> None:
+        """A lone sighting may be clutter that a coasting track ran into, so it delays no end."""
+        self.track, self.glimpsed_at, self.place = track, time, _centre(track)
+        if steadily:
+            self.seen_at, self.excused = time, 0.0
 
     def distance(self, track: TrackRecord) -> float:
-        return math.dist(_centre(self.track), _centre(track))
+        return math.dist(_centre(self.track) if self.place is None else self.place, _centre(track))
 
     def reaches(self, track: TrackRecord, time: float) -> bool:
+        """After a pan, or what may have been one, the drone can be anywhere in the picture."""
+        if self.place is None or math.dist(self.place, _centre(self.track)) > _PANNED:
+            return True
         reach = _HANDOVER_REACH + 2 * max(self.track["box"][2:])
         return self.distance(track) <= reach + _HANDOVER_SPEED * (time - self.seen_at)
 
 
-def _centre(track: TrackRecord) -> tuple[float, float]:
+def _centre(track: TrackRecord) -> np.ndarray:
     x, y, width, height = track["box"]
-    return x + width / 2, y + height / 2
+    return np.array([x + width / 2, y + height / 2])
 
 
 class AlertRules:
@@ -52,6 +63,7 @@ class AlertRules:
         self._threshold = START_CONFIDENCE + _CONFIDENCE_RANGE * (0.5 - settings.sensitivity)
         self._open: list[_Alert] = []
         self._frame, self._time = 0, 0.0
+        self._appeared_at: dict[int, float] = {}  # when each listed track could first have alerted
 
     def _announce(self, event: Literal["start", "update"], alert: _Alert) -> AlertEvent:
         alert.announced_at = self._time
@@ -74,6 +86,9 @@ class AlertRules:
 
     def camera_moved(self, camera: np.ndarray | None) -> None:
         """Give this, before each `step`, what `Tracker.predict` was given."""
+        for alert in self._open:
+            if alert.place is not None:
+                alert.place = None if camera is None else carried(alert.place, camera)
 
     def _could_alert(self, track: TrackRecord) -> bool:
         return track["label"] in self._classes and track.get("zones") != []
@@ -84,13 +99,17 @@ class AlertRules:
         return "left_zone" if track["label"] in self._classes else "reclassified"
 
     def step(self, line: TracksMessage) -> list[AlertEvent]:
-        self._frame, self._time = line["frame"], line["time"]
+        previous, self._frame, self._time = self._time, line["frame"], line["time"]
+        listed = {track["id"] for track in line["tracks"]}
         seen = {track["id"]: track for track in line["tracks"] if not track["coasting"]}
         wanted = {number: track for number, track in seen.items() if self._could_alert(track)}
+        appeared_at = dict.fromkeys(wanted, self._time) | self._appeared_at
+        self._appeared_at = {number: appeared_at[number] for number in listed & appeared_at.keys()}
         events = []
         for alert in list(self._open):
             if track := wanted.pop(alert.track["id"], None):
-                alert.sighted(track, self._time)
+                lately = min(previous, self._time - _BLINK_SECONDS)
+                alert.sighted(track, self._time, steadily=alert.glimpsed_at >= lately)
                 if self._time - alert.announced_at >= UPDATE_SECONDS:
                     events.append(self._announce("update", alert))
             elif self._time - alert.seen_at - alert.excused > END_SECONDS:
@@ -98,27 +117,35 @@ class AlertRules:
                 alert.track = track or alert.track
                 events.append(self._end(alert, self._why_ended(track)))
         for track in wanted.values():
-            if track["confidence"] >= self._threshold:
-                events.append(self._take_over(track, seen) or self._start(track))
+            if track["confidence"] < self._threshold:
+                continue
+            orphans = self._orphans(track, seen)
+            if not orphans:
+                events.append(self._start(track))
+                continue
+            alert = min(orphans, key=lambda orphan: orphan.distance(track))
+            # If its own track has only blinked, the next frames will show that these are two.
+            if alert.track["id"] not in listed or self._time - alert.glimpsed_at > _BLINK_SECONDS:
+                alert.sighted(track, self._time)
+                events.append(self._announce("update", alert))
         return events
 
-    def _take_over(self, track: TrackRecord, seen: dict[int, TrackRecord]) -> AlertEvent | None:
-        """Continue the nearest alert whose own track has gone, if the drone could have got here."""
-        orphans = [
+    def _orphans(self, track: TrackRecord, seen: dict[int, TrackRecord]) -> list[_Alert]:
+        """The alerts whose own track is unseen, and whose drone this track could be."""
+        return [
             alert
             for alert in self._open
-            if alert.track["id"] not in seen and alert.reaches(track, self._time)
+            if alert.track["id"] not in seen
+            and alert.seen_at - self._appeared_at[track["id"]] <= _COMPANY_SECONDS
+            and alert.reaches(track, self._time)
         ]
-        if not orphans:
-            return None
-        alert = min(orphans, key=lambda orphan: orphan.distance(track))
-        alert.sighted(track, self._time)
-        return self._announce("update", alert)
 
     def _start(self, track: TrackRecord) -> AlertEvent:
         # Live time is Unix time, so this is unique across restarts; in replay it is repeatable.
         name = f"{self._camera}-{round(self._time * 1000)}-{track['id']}"
-        self._open.append(_Alert(name, track, self._time, self._time))
+        self._open.append(
+            _Alert(name, track, self._time, self._time, self._time, place=_centre(track))
+        )
         return self._announce("start", self._open[-1])
 
     def end_all(self, reason: EndReason) -> list[AlertEvent]:

@@ -1,52 +1,70 @@
 """Which detection belongs to which track.
 
-A tiny target does not overlap its last box, so pairs are judged by statistical distance.
+A tiny target does not overlap its last box, so a pair is judged by its log odds: how much likelier
+the detection is to be the track's target than to be a stray, that is, clutter or a new target.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from sources.labels import Boxes, centres
-from trackers.motion import Motion
+from detectors.detections import Detections
+from trackers.track import Track
 
-_GATE = 13.8  # chi-squared with two degrees of freedom, at 99.9%
-_MAX_REACH = 40.0  # px, plus two sizes: a long coast must not capture whatever appears
-_SIZE_DEVIATION = 0.3  # of the logarithm of a side
-_MAX_SIZE_CHANGE = 1.1  # likewise: a factor of three
-_JUMP_SIZE_CHANGE = 0.5
-_FORBIDDEN = 1e6
+# The logarithm of the strays in a square pixel. Weak ones are common, so must lie closer to count.
+_STRAY_SCORES = (0.1, 0.5)
+_WEAK_STRAYS, _STRONG_STRAYS = -8.0, -12.5
+_STRAY_SIDES = 30.0  # px of width plus height, above which strays grow rarer
+_SIZE_DEVIATION = 0.17  # of the logarithm of the size
+_SIZE_ODDS = 1.0  # that the very same size adds
+_SIZE_TAIL = 3.0  # a heavy one: a zoom or a partial detection can change the size a lot
+_TENTATIVE_CLAIM = 0.6  # of its odds, so that a confirmed track wins a close contest
+_UNSEEN_ODDS = -3.0  # a second: a long coast must not capture whatever appears
+_JUMP_PIXELS, _JUMP_SIZES = 40.0, 2.0
+_JUMP_SIZE_CHANGE = 0.4
 
 Pairs = list[tuple[int, int]]
 
 
-def _differences(motions: Sequence[Motion], boxes: Boxes) -> tuple[np.ndarray, ...]:
-    """Tables of distance and of change in size, and each track's extent as a column."""
-    expected = np.array([motion.box for motion in motions])
-    distances = np.linalg.norm(centres(expected)[:, None] - centres(boxes), axis=2)
-    extents = expected[:, 2:].max(1, keepdims=True)
-    return distances, np.abs(np.log(boxes[:, 2:].max(1) / extents)), extents
+def _places_and_sizes(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Centres as complex numbers, and the logarithms of the widths plus heights."""
+    x, y, width, height = boxes.T
+    return x + width / 2 + 1j * (y + height / 2), np.log(width + height)
 
 
-def _cheapest(costs: np.ndarray, allowed: np.ndarray) -> Pairs:
-    rows, columns = linear_sum_assignment(np.where(allowed, costs, _FORBIDDEN))
-    return [(int(r), int(c)) for r, c in zip(rows, columns, strict=True) if allowed[r, c]]
+def _best(gains: np.ndarray) -> Pairs:
+    """The one-to-one pairs with the most gain in all. A pair without gain is left apart."""
+    rows, columns = linear_sum_assignment(np.fmax(gains, 0), maximize=True)
+    return [pair for pair in zip(rows.tolist(), columns.tolist(), strict=True) if gains[pair] > 0]
 
 
-def match_by_likelihood(motions: Sequence[Motion], boxes: Boxes) -> Pairs:
-    """The most likely one-to-one pairs among those inside each filter's gate."""
-    distances, growth, extents = _differences(motions, boxes)
-    variances = np.array([[motion.innovation_variance] for motion in motions])
-    mahalanobis = distances**2 / variances
-    # The log term stops a vague, coasting track from outbidding a precise one.
-    costs = mahalanobis + 2 * np.log(variances) + (growth / _SIZE_DEVIATION) ** 2
-    near = (mahalanobis < _GATE) & (distances < _MAX_REACH + 2 * extents)
-    return _cheapest(costs, (near | (distances < extents / 2)) & (growth < _MAX_SIZE_CHANGE))
+def match_by_odds(tracks: Sequence[Track], found: Detections, time: float) -> Pairs:
+    """The likeliest pairs among those that the tracks' filters can explain."""
+    if not tracks or not len(found):
+        return []
+    places, sizes = _places_and_sizes(found.boxes)
+    forecasts = np.array([track.motion.forecasts for track in tracks]).T[..., None]
+    expected, variances, shares = forecasts[0], forecasts[1].real, forecasts[2].real
+    misfits = np.abs(places - expected) ** 2 / (2 * variances)
+    nearness = np.logaddexp(*(np.log(shares / (2 * math.pi * variances)) - misfits))
+    growth = sizes - np.log([[track.motion.size.sum()] for track in tracks])
+    likeness = _SIZE_ODDS - _SIZE_TAIL * np.log1p((growth / _SIZE_DEVIATION) ** 2 / _SIZE_TAIL)
+    priors = [[_UNSEEN_ODDS * (time - track.seen_at)] for track in tracks]
+    claims = [[1 if track.confirmed else _TENTATIVE_CLAIM] for track in tracks]
+    strays = np.interp(found.scores, _STRAY_SCORES, (_WEAK_STRAYS, _STRONG_STRAYS))
+    strays -= np.maximum(sizes - math.log(_STRAY_SIDES), 0)
+    return _best((nearness + likeness + priors - strays) * claims)
 
 
-def match_after_jump(motions: Sequence[Motion], boxes: Boxes) -> Pairs:
-    """Pairs of like size that are too far apart for the filter, as when a pan-tilt head jerks."""
-    distances, growth, extents = _differences(motions, boxes)
-    plausible = (distances < _MAX_REACH + 2 * extents) & (growth < _JUMP_SIZE_CHANGE)
-    return _cheapest(distances, plausible)
+def match_after_jump(tracks: Sequence[Track], boxes: np.ndarray, slack: np.ndarray) -> Pairs:
+    """Pairs of like size that are too far apart for the filter, as when a pan-tilt head jerks.
+
+    `slack` is a further reach in px, by track and box.
+    """
+    own = np.array([track.motion.box for track in tracks])
+    (expected, own_sizes), (places, sizes) = _places_and_sizes(own), _places_and_sizes(boxes)
+    reach = _JUMP_PIXELS + _JUMP_SIZES * own[:, 2:].max(1, keepdims=True) + slack
+    alike = np.abs(sizes - own_sizes[:, None]) < _JUMP_SIZE_CHANGE
+    return _best(alike * (1 - np.abs(places - expected[:, None]) / reach))

@@ -1,14 +1,13 @@
 """Starts, continues, confirms and ends one camera's tracks."""
 
-from collections.abc import Callable, Sequence
+import math
 
 import numpy as np
 
 from detectors.detections import Detections
 from sources.frame import Image
 from sources.labels import Boxes, as_boxes
-from trackers.association import Pairs, match_after_jump, match_by_likelihood
-from trackers.motion import Motion
+from trackers.association import match_after_jump, match_by_odds
 from trackers.track import Track
 from trackers.warmth import is_cold
 
@@ -19,6 +18,18 @@ COAST_SECONDS = 1.0
 FADED_PRESENCE = 0.15
 MAX_TRACKS = 256
 
+_JERK_SCORE = 0.45  # a weaker detection is too often clutter to pull a track as far as a jerk
+_JERK_PIXELS = 150.0  # of further reach, when the camera may have swung
+_JERK_SPEED = 3000.0  # px/s that a swinging camera can carry a lost target at
+_PROMPT_SECONDS = 0.3  # a track that takes longer to confirm is, likewise, too often clutter
+_STILL_PIXELS = 2.0  # of pan in a frame
+_STILL_WITNESSES = 3  # tracks that are where they should be, and so vouch for the camera
+
+
+def _strong_and_free(found: Detections, rows: dict[Track, int]) -> list[int]:
+    taken, scores = set(rows.values()), enumerate(found.scores.tolist())
+    return [row for row, score in scores if score >= STRONG_SCORE and row not in taken]
+
 
 class Tracker:
     def __init__(self) -> None:
@@ -26,6 +37,7 @@ class Tracker:
         self._time = 0.0
         self._elapsed = self._excused = 0.0
         self._last_id = 0
+        self._swung_at = -math.inf  # when the camera last moved, or may have
 
     @property
     def confirmed(self) -> list[Track]:
@@ -46,6 +58,8 @@ class Tracker:
         """
         passed, self._time = time - self._time, time
         self._elapsed, self._excused = passed - self._excused, 0.0
+        if camera is None or math.hypot(*camera[:, 2]) > _STILL_PIXELS:
+            self._swung_at = time
         self.tracks = [track for track in self.tracks if self._survives(track)]
         for track in self.tracks:
             track.motion.advance(passed, camera)
@@ -58,46 +72,67 @@ class Tracker:
 
         `white_hot` is its picture, if bright is known to mean warm in it.
         """
+        rows = self._pair(found)
         for track in self.tracks:
-            track.coasting = True
-        strong, free = found.scores >= STRONG_SCORE, np.ones(len(found), bool)
-        confirmed, tentative = self.confirmed, [t for t in self.tracks if not t.confirmed]
-        self._link(confirmed, found, strong, free, match_by_likelihood, white_hot)
-        self._link(confirmed, found, ~strong, free, match_by_likelihood, white_hot)
-        self._link(tentative, found, free, free, match_by_likelihood, white_hot)
-        self._link(confirmed, found, strong, free, match_after_jump, white_hot)
-        for track in self.tracks:
-            if track.coasting:
+            if (row := rows.get(track)) is None:
+                track.coasting = True
                 track.evidence.missed(self._elapsed)
-            elif not track.confirmed and track.evidence.presence >= CONFIRM_PRESENCE:
-                track.id = self._last_id = self._last_id + 1
-        unexplained, room = found.boxes[strong & free], MAX_TRACKS - len(self.tracks)
+            else:
+                self._sight(track, found, row, white_hot)
+        self._confirm([track for track in rows if not track.confirmed])
+        unexplained = found.boxes[_strong_and_free(found, rows)]
+        room = MAX_TRACKS - len(self.tracks)
         self.tracks += [Track(box, self._time) for box in unexplained[:room]]
         return len(unexplained[room:])
 
-    def _link(
-        self,
-        tracks: list[Track],
-        found: Detections,
-        eligible: np.ndarray,
-        free: np.ndarray,
-        match: Callable[[Sequence[Motion], Boxes], Pairs],
-        white_hot: Image | None,
-    ) -> None:
-        waiting = [track for track in tracks if track.coasting]
-        rows = np.flatnonzero(eligible & free)
-        if not waiting or not len(rows):
-            return
-        for which, position in match([track.motion for track in waiting], found.boxes[rows]):
-            track, row = waiting[which], rows[position]
-            if match is match_after_jump:
-                track.motion.restart(found.boxes[row])
-            track.sighted(found.boxes[row], self._time)
-            cold = white_hot is not None and is_cold(white_hot, found.boxes[row])
-            track.evidence.seen(
-                self._elapsed, float(found.scores[row]), found.class_shares[row], cold
-            )
-            free[row] = False
+    def _pair(self, found: Detections) -> dict[Track, int]:
+        """Each sighted track's row in `found`."""
+        pairs = match_by_odds(self.tracks, found, self._time)
+        rows = {self.tracks[which]: row for which, row in pairs}
+        lost = [track for track in self.confirmed if track not in rows]
+        if not lost or self._most_are_seen(lost) or not (free := _strong_and_free(found, rows)):
+            return rows
+        swung = [self._swung_at > track.seen_at for track in lost]
+        slack = _JERK_PIXELS * np.outer(swung, found.scores[free] >= _JERK_SCORE)
+        for which, position in match_after_jump(lost, found.boxes[free], slack):
+            rows[lost[which]] = free[position]
+            lost[which].motion.restart(found.boxes[free[position]])
+        return rows
+
+    def _most_are_seen(self, lost: list[Track]) -> bool:
+        """Whether so many tracks are where they should be that the camera cannot have jerked."""
+        return len(self.confirmed) - len(lost) >= max(_STILL_WITNESSES, len(lost))
+
+    def _sight(self, track: Track, found: Detections, row: int, white_hot: Image | None) -> None:
+        box = found.boxes[row]
+        track.sighted(box, self._time)
+        cold = white_hot is not None and is_cold(white_hot, box)
+        track.evidence.seen(self._elapsed, float(found.scores[row]), found.class_shares[row], cold)
+
+    def _confirm(self, sighted: list[Track]) -> None:
+        for track in sighted:
+            if track.evidence.presence < CONFIRM_PRESENCE:
+                continue
+            if lost := self._lost_as(track):
+                lost.motion, lost.seen_at, lost.coasting = track.motion, self._time, False
+                self.tracks.remove(track)
+            else:
+                track.id = self._last_id = self._last_id + 1
+
+    def _lost_as(self, new: Track) -> Track | None:
+        """The track, if any, whose target vanished and has turned up again as `new`."""
+        lost = [track for track in self.confirmed if track.coasting]
+        far = self._time - new.born_at <= _PROMPT_SECONDS and not self._most_are_seen(lost)
+        lost = [
+            track
+            for track in lost
+            if track.seen_at < new.born_at and track.evidence.label == new.evidence.label
+        ]
+        if not lost:
+            return None
+        swings = np.array([[max(0, self._swung_at - track.seen_at)] for track in lost])
+        pairs = match_after_jump(lost, new.motion.box[None], far * _JERK_SPEED * swings)
+        return lost[pairs[0][0]] if pairs else None
 
     def _survives(self, track: Track) -> bool:
         unseen, age = self._time - track.seen_at, self._time - track.born_at

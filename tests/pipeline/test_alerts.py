@@ -5,11 +5,14 @@ from pipeline.alerts import END_SECONDS, AlertRules
 from pipeline.site import AlertSettings
 from tests.support import track_record as track
 
+STILL = np.eye(2, 3)
 
-def play(tracks_at, seconds=10, rate=25, **settings):
+
+def play(tracks_at, seconds=10, rate=25, camera_at=lambda _: STILL, **settings):
     rules, events = AlertRules("a", AlertSettings(**settings)), []
     for frame in range(seconds * rate):
         time = frame / rate
+        rules.camera_moved(camera_at(time))
         events += rules.step(
             {"camera": "a", "frame": frame, "time": time, "tracks": tracks_at(time)}
         )
@@ -54,6 +57,34 @@ def test_a_broken_track_stays_one_alert():
 def test_a_second_drone_gets_its_own_alert():
     assert len(starts(play(lambda t: [track(), track(2, x=115)][: 1 + (t > 2)]))) == 2
     assert len(starts(play(lambda t: [track()] if t < 2 else [track(2, x=600)]))) == 2
+
+
+@pytest.mark.parametrize("rate", [9, 25, 60])
+@pytest.mark.parametrize("move", [None, np.array([[1.0, 0, -30], [0, 1, 0]])])
+def test_after_a_pan_the_drone_keeps_its_alert_wherever_it_appears(rate, move):
+    events = play(
+        lambda t: [track()] if t < 2 else [track(2, x=600, y=480)] if t > 2.5 else [],
+        rate=rate,
+        camera_at=lambda t: move if 2 < t < 2.2 else STILL,
+    )
+    assert len(starts(events)) == 1 and events[-1]["track"]["id"] == 2
+
+
+@pytest.mark.parametrize(("appears", "missed_for"), [(2.0, 0.15), (0.5, 0.9)])
+def test_a_second_drone_does_not_take_the_alert_of_one_that_is_missed(appears, missed_for):
+    def tracks_at(time):
+        second = track(2, x=115, confidence=0.9 if time >= 2 else 0.1)
+        return [track(coasting=2 <= time < 2 + missed_for), second][: 1 + (time >= appears)]
+
+    events = play(tracks_at, camera_at=lambda _: None)
+    assert [event["track"]["id"] for event in starts(events)] == [1, 2]
+    assert len({(event["alert_id"], event["track"]["id"]) for event in events}) == 2
+
+
+def test_a_lone_sighting_does_not_delay_the_end():
+    events = play(lambda t: [track(coasting=t >= 2 and t != 2.8)] if t < 3.8 else [])
+    assert events[-1]["time"] == pytest.approx(2 + END_SECONDS, abs=0.1)
+    assert events[-1]["time"] < 2 + 5
 
 
 def test_a_track_that_turns_out_to_be_a_bird_ends_its_alert():

@@ -1,19 +1,27 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
+from filterpy.common import van_loan_discretization
+from filterpy.kalman import predict, update
 
 from detectors.detections import Detections
 from pipeline.alerts import START_CONFIDENCE
 from sources.labels import as_boxes
-from trackers.motion import Motion
+from trackers.motion import Kalman
 from trackers.tracker import MAX_TRACKS, Tracker
 
 RATES = [9, 25, 60]
 
 
-def step(tracker, time, points, score=0.8, kind=0, side=4):
+def found(points, score=0.8, kind=0, side=4):
     boxes = as_boxes([[x - side / 2, y - side / 2, side, side] for x, y in points])
-    tracker.predict(time)
-    tracker.update(Detections(boxes, np.full(len(boxes), score), np.eye(4)[[kind] * len(boxes)]))
+    return Detections(boxes, np.full(len(boxes), score), np.eye(4)[[kind] * len(boxes)])
+
+
+def step(tracker, time, points, score=0.8, kind=0, side=4, camera=None):
+    tracker.predict(time, camera)
+    tracker.update(found(points, score, kind, side))
     return [track.id for track in tracker.confirmed]
 
 
@@ -25,22 +33,29 @@ def settled(seconds=1.0):
     return tracker
 
 
-def test_the_filter_is_the_kalman_algebra():
-    motion = Motion(np.array([8.0, 18, 4, 4]))
-    motion.advance(0.1)
-    state, covariance, noise = motion.state, motion.covariance, motion.measurement_variance
-    gain = covariance[:, :2] @ np.linalg.inv(covariance[:2, :2] + noise * np.eye(2))
-    motion.observe(np.array([13.0, 16, 4, 4]), 0.1)
-    assert motion.state == pytest.approx(state + gain @ ([15, 18] - state[:2]))
-    assert motion.covariance == pytest.approx(covariance - gain @ covariance[:2])
+def pan(right, zoom=1.0):
+    return np.array([[zoom, 0, right], [0, zoom, 0]])
+
+
+def test_the_filter_agrees_with_filterpy():
+    ours = Kalman(10, 3, 4, 1, 900)
+    state, covariance = np.array([10.0, 3]), np.array([[4.0, 1], [1, 900]])
+    transition, noise = van_loan_discretization(
+        np.array([[0, 1], [0, -1 / 0.4]]), np.array([[0], [50.0]]), 0.1
+    )
+    state, covariance = predict(state, covariance, transition, noise)
+    state, covariance = update(state, covariance, 15, 2.0, np.eye(1, 2))
+    ours.advance(0.1, push=50, velocity_seconds=0.4)
+    ours.observe(15, 2.0)
+    assert astuple(ours) == pytest.approx([*state, *covariance[0], covariance[1, 1]])
 
 
 def test_prediction_depends_on_time_and_not_on_frames():
-    once, often = (Motion(np.array([0.0, 0, 4, 4])) for _ in range(2))
-    once.advance(0.5)
+    once, often = (Kalman(0, 30 + 5j, 4, 1, 900) for _ in range(2))
+    once.advance(0.5, 50, 0.4)
     for _ in range(10):
-        often.advance(0.05)
-    assert often.covariance == pytest.approx(once.covariance)
+        often.advance(0.05, 50, 0.4)
+    assert astuple(often) == pytest.approx(astuple(once))
 
 
 @pytest.mark.parametrize("rate", RATES)
@@ -109,3 +124,58 @@ def test_a_thing_that_has_never_moved_needs_a_surer_detection(rate):
 
     assert confidence(0.35, travel=0) < START_CONFIDENCE < confidence(0.35, travel=8)
     assert confidence(0.6, travel=0) > START_CONFIDENCE
+
+
+@pytest.mark.parametrize("rate", RATES)
+def test_the_box_keeps_up_with_a_sudden_dash(rate):
+    tracker = Tracker()
+    for time in np.arange(0, 2, 1 / rate):
+        x = 100 + 400 * np.clip(time - 1, 0, 0.4)
+        assert step(tracker, time, [(x, 100)], side=20) in ([], [1])
+        assert tracker.tracks[0].motion.centre[0] == pytest.approx(x, abs=1.5)
+
+
+def test_a_known_pan_and_zoom_carry_an_unseen_track():
+    tracker = Tracker()
+    for time in np.arange(0, 1, 0.04):
+        step(tracker, time, [(100, 100)], camera=pan(0))
+    assert tracker.predict(1.0, pan(150, zoom=2))[0] == pytest.approx([346, 196, 8, 8], abs=0.1)
+
+
+@pytest.mark.parametrize("rate", RATES)
+def test_a_followed_target_stays_put_as_the_pan_becomes_known_and_unknown(rate):
+    tracker = Tracker()
+    for time in np.arange(0, 4, 1 / rate):
+        known = int(time) % 2
+        expected = tracker.predict(time, pan(-200 / rate) if known else None)
+        tracker.update(found([(100, 100)]))
+        if time > 0.5:
+            motion = tracker.tracks[0].motion
+            assert expected[0] == pytest.approx([98, 98, 4, 4], abs=2)
+            assert motion.velocity == pytest.approx([0, 0], abs=20)
+            assert motion.scene_velocity == (pytest.approx([200, 0], abs=20) if known else None)
+
+
+@pytest.mark.parametrize("rate", RATES)
+@pytest.mark.parametrize(("camera", "kind", "id_"), [(None, 0, 1), (None, 1, 2), (pan(0), 0, 2)])
+def test_a_target_is_found_again_far_away_only_if_the_camera_may_have_swung(
+    rate, camera, kind, id_
+):
+    tracker = settled()
+    for time in np.arange(1.2, 1.7, 1 / rate):
+        step(tracker, time, [(550, 300)], kind=kind, camera=camera)
+    assert [track.id for track in tracker.tracks if not track.coasting] == [id_]
+
+
+def test_a_missed_member_of_a_flock_does_not_jump_to_a_newcomer():
+    tracker, flock = Tracker(), [(100, y) for y in (100, 200, 300, 400)]
+    for time in np.arange(0, 1.5, 0.04):
+        ids = step(tracker, time, flock if time < 1 else [*flock[1:], (200, 100)])
+    assert ids == [1, 2, 3, 4, 5]
+
+
+def test_a_minute_of_hovering_is_one_track():
+    rng, tracker, ids = np.random.default_rng(0), Tracker(), set()
+    for time in np.arange(0, 60, 1 / 9):
+        ids.update(step(tracker, time, rng.normal(100, 0.5, (int(rng.random() < 0.8), 2))))
+    assert ids == {1}
