@@ -10,7 +10,7 @@ import numpy as np
 from scipy.fft import dstn, idstn
 from scipy.ndimage import gaussian_filter1d
 
-from pipeline.evaluation.identities import Target, link
+from sources.identities import Target, link
 from sources.frame import Frame, Image
 from sources.labels import CLASSES, Boxes, Labels, as_boxes, centres, overlap_areas
 

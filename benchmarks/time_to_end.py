@@ -13,7 +13,7 @@ from detectors.models import Models
 from pipeline.cli.common import WeightsOption
 from pipeline.defaults import FPS
 from pipeline.evaluation.drones import OVERDUE_SECONDS, Departure, departures
-from pipeline.evaluation.identities import link
+from sources.identities import link
 from pipeline.evaluation.outcome import evaluate_frames
 from sources.labels import DRONE, Labels, as_boxes
 from sources.recordings import Recording

@@ -78,10 +78,10 @@ def plan_windows(expected: Boxes, height: int, width: int) -> list[tuple[int, in
 class Detector:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
-        self._multiple = backend.header.shape.multiple
+        self._multiple = backend.header.image_shape.multiple
 
     def _candidates(self, images: np.ndarray, min_score: float) -> list[Detections]:
-        anchors = anchor_grid(*images.shape[1:])
+        anchors = anchor_grid(*images.shape[2:])
         outputs = zip(*self.backend(images), strict=True)
         return [decode(logits, bins, anchors, min_score) for logits, bins in outputs]
 
@@ -92,15 +92,27 @@ class Detector:
         """Make the first search of this size as quick as the rest. Any thread may call this."""
         self.backend.prepare(*self._padded(np.zeros(shape, np.uint8)).shape)
 
-    def search(self, image: Image, min_score: float = MIN_SCORE) -> Detections:
-        whole = self._padded(image)
+    def _channels(self, image: Image, background: Image | None) -> list[Image]:
+        """A picture with no past is its own background: nothing in it is seen to move."""
+        both = [image, image if background is None else background]
+        return both[: self.backend.header.image_shape.channels]
+
+    def search(
+        self, image: Image, min_score: float = MIN_SCORE, background: Image | None = None
+    ) -> Detections:
+        whole = np.stack([self._padded(each) for each in self._channels(image, background)])
         return _clipped(self._candidates(whole[None], min_score)[0], image).merged()
 
-    def follow(self, image: Image, windows: list[tuple[int, int]]) -> Detections:
+    def follow(
+        self, image: Image, windows: list[tuple[int, int]], background: Image | None = None
+    ) -> Detections:
         """Look only in the windows from `plan_windows`."""
         if not windows:
             return Detections.none()
-        cuts = np.stack([image[top : top + WINDOW, left : left + WINDOW] for left, top in windows])
+        channels = self._channels(image, background)
+        cuts = np.array(
+            [[each[y : y + WINDOW, x : x + WINDOW] for each in channels] for x, y in windows]
+        )
         parts = []
         for corner, found in zip(np.array(windows), self._candidates(cuts, MIN_SCORE), strict=True):
             starts, ends = found.boxes[:, :2], found.boxes[:, :2] + found.boxes[:, 2:]

@@ -11,6 +11,7 @@ import torch
 from detectors.backends.openvino_cpu import OpenVinoBackend
 from detectors.networks import load_network
 from detectors.networks.layers import fold
+from detectors.presets import Shape
 from detectors.weights import Weights
 from sources.simulator import SimulatedCamera
 
@@ -24,15 +25,15 @@ class ExportError(Exception):
     """The converted network does not agree with the trained one."""
 
 
-def _to_onnx(network: torch.nn.Module, multiple: int) -> bytes:
+def _to_onnx(network: torch.nn.Module, shape: Shape) -> bytes:
     graph = io.BytesIO()
-    unit = max(multiple, 32)
+    unit = max(shape.multiple, 32)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # tracing notices; the check below is what counts
         # The dynamo exporter does not finish on the routing attention's symbolic sizes.
         torch.onnx.export(
             network,
-            (torch.zeros(2, 1, 4 * unit, 5 * unit),),
+            (torch.zeros(2, shape.channels, 4 * unit, 5 * unit),),
             graph,  # type: ignore[arg-type]
             dynamo=False,
             input_names=["images"],
@@ -44,16 +45,17 @@ def _to_onnx(network: torch.nn.Module, multiple: int) -> bytes:
 
 def export(weights: Weights, out: Path) -> float:
     """Write deployable weights, and return their difference from the unfolded torch network."""
-    network, multiple = load_network(weights), weights.header.shape.multiple
-    exported = replace(weights, path=out, graph=_to_onnx(fold(network), multiple))
+    network, shape = load_network(weights), weights.header.image_shape
+    exported = replace(weights, path=out, graph=_to_onnx(fold(network), shape))
     backend = OpenVinoBackend(exported, full_precision=True)
     difference = 0.0
     for rows, columns in ((2, 2), (3, 6)):  # not the traced size, to show that it is not baked in
-        unit = max(multiple, 16)
-        image = SimulatedCamera(width=columns * unit, height=rows * unit).render(75)[0]
+        unit = max(shape.multiple, 16)
+        camera = SimulatedCamera(width=columns * unit, height=rows * unit)
+        images = np.array([[camera.render(75 - 25 * n)[0] for n in range(shape.channels)]])
         with torch.no_grad():
-            expected = network(torch.tensor(image).float()[None, None])
-        for got, wanted in zip(backend(image[None]), expected, strict=True):
+            expected = network(torch.tensor(images).float())
+        for got, wanted in zip(backend(images), expected, strict=True):
             error = np.abs(got - wanted.numpy()) / (1 + np.abs(wanted.numpy()))
             difference = np.maximum(difference, np.percentile(error, _CHECKED_PERCENTILE))
     if not difference <= TOLERANCE:

@@ -1,4 +1,4 @@
-"""The pair of networks that a pipeline runs."""
+"""The networks that a pipeline runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +8,9 @@ import numpy as np
 
 from detectors.backends import Device, open_backend, resolve_device
 from detectors.detector import WINDOW, Detector
+from detectors.flight.classifier import FlightClassifier
 from detectors.refiner import Refiner
-from detectors.weights import SHIPPED_DETECTOR, SHIPPED_SEGMENTER, Weights, load_weights
+from detectors.weights import SHIPPED_DETECTOR, SHIPPED_FLIGHT, SHIPPED_SEGMENTER, Weights, load_weights
 from sources.errors import InputError
 from sources.labels import as_boxes
 
@@ -20,6 +21,7 @@ _WARM_UP_TARGETS = 5  # enough to need both a batch of crops and a single one
 class Models:
     detector: Detector
     refiner: Refiner
+    flight: FlightClassifier
 
     @classmethod
     def load(
@@ -37,6 +39,7 @@ class Models:
         return cls(
             Detector(open_backend(detector, device, threads)),
             Refiner(open_backend(segmenter, device, threads)),
+            FlightClassifier(given.get("flight") or load_weights(SHIPPED_FLIGHT)),
         )
 
     @property

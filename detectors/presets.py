@@ -1,4 +1,4 @@
-"""The sizes of the two networks. A weights file records the one it was trained at."""
+"""The sizes of the networks. A weights file records the one it was trained at."""
 
 from typing import Literal
 
@@ -30,11 +30,16 @@ class DetectorShape(BaseModel):
     class_tower: int
     tower_depth: int
     bins: int
+    motion: bool = False  # it takes the frame's background as a second channel
 
     @property
     def multiple(self) -> int:
         """Input sides must be multiples of this."""
         return max(32, 4 * self.region_cells[0], 8 * self.region_cells[1])
+
+    @property
+    def channels(self) -> int:
+        return 1 + self.motion
 
 
 class SegmenterShape(BaseModel):
@@ -51,8 +56,21 @@ class SegmenterShape(BaseModel):
         """Input sides must be multiples of this."""
         return 2 ** (len(self.widths) - 1)
 
+    @property
+    def channels(self) -> int:
+        return 1
 
-Shape = DetectorShape | SegmenterShape
+
+class FlightShape(BaseModel):
+    """The flight classifier's width."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    network: Literal["flight"] = "flight"
+    hidden: int = 96
+
+
+Shape = DetectorShape | SegmenterShape  # of a network that takes pictures
 
 PRESETS: dict[str, dict[str, Shape]] = {
     "irwt-yolo": {

@@ -58,10 +58,10 @@ class Refiner:
             return []
         crops = [mask_crop(box) for box in boxes]
         cuts = np.stack([crop.cut(image) for crop in crops])
-        logits = self.backend(cuts)[0][:, 0]
+        logits = self.backend(cuts[:, None])[0][:, 0]
         return [_silhouette(*each) for each in zip(logits, cuts, crops, boxes, strict=True)]
 
     def segment(self, image: Image) -> Mask:
         """The mask of a whole image, for weights that were trained to search one."""
-        logits = self.backend(padded(image, self.backend.header.shape.multiple)[None])[0]
+        logits = self.backend(padded(image, self.backend.header.image_shape.multiple)[None, None])[0]
         return logits[0, 0, : image.shape[0], : image.shape[1]] > 0

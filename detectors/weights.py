@@ -13,11 +13,12 @@ from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from detectors.presets import Shape
+from detectors.presets import FlightShape, Shape
 from sources.errors import InputError
 
 SHIPPED_DETECTOR = Path(__file__).parent / "shipped" / "irwt-yolo.safetensors"
 SHIPPED_SEGMENTER = Path(__file__).parent / "shipped" / "arfc-wahnet.safetensors"
+SHIPPED_FLIGHT = Path(__file__).parent / "shipped" / "flight.safetensors"
 
 _HEADER = "irwatch"
 _GRAPH = "onnx_graph"
@@ -25,8 +26,14 @@ _GRAPH = "onnx_graph"
 
 class Header(BaseModel):
     format: Literal[1] = 1
-    shape: Annotated[Shape, Field(discriminator="network")]
+    shape: Annotated[Shape | FlightShape, Field(discriminator="network")]
     whole_images: bool = False  # a segmenter that was trained to search images, not target crops
+
+    @property
+    def image_shape(self) -> Shape:
+        if isinstance(self.shape, FlightShape):
+            raise InputError("flight weights are used as they are; give them to --weights")
+        return self.shape
 
 
 @dataclass(frozen=True)

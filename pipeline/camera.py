@@ -15,14 +15,17 @@ from pipeline.pointing import Pointing, Poses
 from pipeline.regions import Regions
 from pipeline.shutter import Shutter
 from pipeline.site import WatchSettings
+from sources.background import Background
+from sources.camera_motion import CameraMotion, Similarity
 from sources.defects import DefectMap
-from sources.frame import Frame
+from sources.frame import Frame, Image
 from sources.labels import Boxes, as_boxes
 from trackers.track import Track
 from trackers.tracker import Tracker
 
 REFINE_INTERVAL = 1 / 3
 MAX_REFINED = 6  # masks a frame, so that a crowded picture cannot hold up the other cameras
+JUDGE_INTERVAL, MAX_JUDGED = 0.25, 12  # likewise, for the flight classifier
 
 COLOURED = (
     "the picture is in a colour palette, of which only the brightness is read, so drones "
@@ -95,6 +98,7 @@ class CameraPipeline:
     def _forget(self) -> None:
         self._tracker.tracks.clear()
         self._shutter, self._defects = Shutter(), DefectMap()
+        self._camera, self._background = CameraMotion(), Background()
         self._time = self._searched_at = -math.inf
         self._period = 0.0
         self._crowded = False
@@ -113,13 +117,17 @@ class CameraPipeline:
             return FrameResult(frame, self._line(frame), events, {}, 0, self._warnings(frame))
         clock = [perf_counter()]
         clean = self._condition(frame)
+        camera = self._follow_camera(clean)
+        background = self._background.behind(clean.image, frame.time, camera)
         clock.append(perf_counter())
-        found = self._detect(clean, self._tracker.predict(frame.time))
+        found = self._detect(clean, background, self._tracker.predict(frame.time, camera))
         clock.append(perf_counter())
         white_hot = clean.image if frame.bits == _RAW_BITS else None  # counts rise with warmth
         turned_away = self._tracker.update(self._regions.unmasked(found), white_hot)
+        self._background.learn(clean.image, frame.time, self._arrivals())
         clock.append(perf_counter())
         self._refine(clean)
+        self._judge(clean)
         clock.append(perf_counter())
         line = self._line(frame)
         events += self._rules.step(line)
@@ -137,16 +145,26 @@ class CameraPipeline:
         self._regions.look(frame)
         return replace(frame, image=self._defects.mended(frame.image, frame.time))
 
+    def _follow_camera(self, frame: Frame) -> Similarity | None:
+        targets = as_boxes([track.motion.box for track in self._tracker.tracks])
+        camera = self._camera.step(frame.image, frame.time, targets)
+        self._rules.camera_moved(camera)
+        return camera
+
+    def _arrivals(self) -> Boxes:
+        """Targets that flew to where they are. If one stops, it must not fade into the scenery."""
+        return as_boxes([track.motion.box for track in self._tracker.confirmed if track.arrived])
+
     def _due(self, last: float, interval: float) -> bool:
         """Whether waiting for the next frame would leave more than `interval` since `last`."""
         return self._time + self._period - last > interval + _ROUNDING
 
-    def _detect(self, frame: Frame, expected: Boxes) -> Detections:
+    def _detect(self, frame: Frame, background: Image, expected: Boxes) -> Detections:
         if self._search_interval and not self._due(self._searched_at, self._search_interval):
             windows = plan_windows(expected, *frame.image.shape)
             if windows is not None:
-                return self._models.detector.follow(frame.image, windows)
-        found = self._models.detector.search(frame.image)
+                return self._models.detector.follow(frame.image, windows, background)
+        found = self._models.detector.search(frame.image, background=background)
         self._searched_at, self._crowded = frame.time, len(found) == MAX_DETECTIONS
         return found
 
@@ -158,6 +176,15 @@ class CameraPipeline:
         silhouettes = self._models.refiner.refine(frame.image, boxes)
         for track, silhouette in zip(due, silhouettes, strict=True):
             track.set_silhouette(silhouette, frame.time)
+
+    def _judge(self, frame: Frame) -> None:
+        visible = [track for track in self._tracker.tracks if not track.coasting]
+        for track in visible:
+            track.log.look(frame.image, track.detected, frame.time)
+        due = [t for t in visible if t.log.long_enough and self._due(t.judged_at, JUDGE_INTERVAL)]
+        for track in sorted(due, key=lambda track: track.judged_at)[:MAX_JUDGED]:
+            track.evidence.flew(self._models.flight(track.log.flight), track.motion.extent)
+            track.judged_at = frame.time
 
     def _line(self, frame: Frame) -> TracksMessage:
         tracks, pointing = self._tracker.confirmed, self._pointing

@@ -1,4 +1,4 @@
-"""What a track is, judged from all its recent detections and not from one frame."""
+"""What a track is, judged from all its recent detections and its flight, not from one frame."""
 
 import math
 
@@ -8,7 +8,8 @@ from sources.labels import CLASSES
 
 UNKNOWN = "unknown"
 
-_MEMORY_SECONDS = 3.0
+_PRESENCE_SECONDS = 3.0
+_CLASS_SECONDS = 6.0  # longer, since a target can leave but cannot change its kind
 _DOUBT_SECONDS = 0.2  # every track starts with this much evidence that it is nothing
 _CERTAIN_SCORE = 0.6  # scores also measure a box's fit, so they seldom near 1
 _LONGEST_LOOK = 0.15  # seconds that one detection can vouch for
@@ -16,45 +17,62 @@ _MISS_WEIGHT = 0.5
 # The detector learns both polarities, so it takes cold specks on warm ground for black-hot drones.
 # A target that is known to be cold counts fully only at the second of these scores.
 _COLD_SCORES = (0.5, 0.8)
+# The looks and the flight are multiplied, each raised to a power. A dot has no shape to go by;
+# a near target has, and is often followed by a camera whose turning cannot be seen.
+_SIZES = (6.0, 20.0)  # px
+_LOOKS_POWERS, _FLIGHT_POWERS = (0.6, 1.0), (1.0, 0.4)
+_LEAST_SHARE = 0.02  # neither may rule a class out alone
 
 
 class Evidence:
-    """Seconds of fading evidence for each class, out of all the seconds watched."""
+    """Seconds of fading evidence, out of all the seconds watched."""
 
     def __init__(self) -> None:
-        self._by_class = np.zeros(len(CLASSES))
-        self._watched = 0.0
-        self._trusted = 0.0  # the part of the evidence that coldness has not put in doubt
+        self._looks = np.zeros(len(CLASSES))
+        self._flight = np.ones(len(CLASSES))
+        self._looks_power = _LOOKS_POWERS[0]
+        self._watched = self._seen = 0.0
+        self._trusted = 0.0  # the part of what was seen that coldness has not put in doubt
+        self.label = UNKNOWN
+        self._certainty = 0.0  # of the label, if it is a target at all
 
     def _watch(self, seconds: float, weight: float) -> float:
-        kept = math.exp(-seconds / _MEMORY_SECONDS)
+        kept = math.exp(-seconds / _PRESENCE_SECONDS)
         look = weight * min(seconds, _LONGEST_LOOK)
-        self._by_class *= kept
+        self._seen *= kept
         self._trusted *= kept
         self._watched = self._watched * kept + look
         return look
+
+    def _decide(self) -> None:
+        if total := self._looks.sum():
+            odds = (self._looks / total + _LEAST_SHARE) ** self._looks_power * self._flight
+            self.label, self._certainty = CLASSES[odds.argmax()], float(odds.max() / odds.sum())
 
     def seen(
         self, seconds: float, score: float, class_shares: np.ndarray, cold: bool = False
     ) -> None:
         gained = self._watch(seconds, 1.0) * min(1.0, score / _CERTAIN_SCORE)
-        self._by_class += gained * class_shares
+        self._seen += gained
         self._trusted += gained * (float(np.interp(score, _COLD_SCORES, (0, 1))) if cold else 1)
+        self._looks = self._looks * math.exp(-seconds / _CLASS_SECONDS) + gained * class_shares
+        self._decide()
 
     def missed(self, seconds: float) -> None:
         self._watch(seconds, _MISS_WEIGHT)
 
-    @property
-    def label(self) -> str:
-        return CLASSES[self._by_class.argmax()] if self._by_class.any() else UNKNOWN
+    def flew(self, class_shares: np.ndarray, extent: float) -> None:
+        """The flight classifier's answer, which replaces its last one."""
+        self._flight = (class_shares + _LEAST_SHARE) ** np.interp(extent, _SIZES, _FLIGHT_POWERS)
+        self._looks_power = float(np.interp(extent, _SIZES, _LOOKS_POWERS))
+        self._decide()
 
     @property
     def confidence(self) -> float:
         """That the track is a real target and that `label` is its class."""
-        share = self._by_class.max() / self._by_class.sum() if self._by_class.any() else 0
-        return float(share * self._trusted / (self._watched + _DOUBT_SECONDS))
+        return self._certainty * self._trusted / (self._watched + _DOUBT_SECONDS)
 
     @property
     def presence(self) -> float:
         """That the track is a real target of any class."""
-        return float(self._by_class.sum() / (self._watched + _DOUBT_SECONDS))
+        return self._seen / (self._watched + _DOUBT_SECONDS)

@@ -5,7 +5,9 @@ import math
 import numpy as np
 
 from detectors.refiner import Silhouette
+from sources.camera_motion import STILL
 from trackers.evidence import Evidence
+from trackers.flight_log import FlightLog
 from trackers.motion import Motion, carried
 
 STILL_WEIGHT = 0.55  # of its confidence: what has never moved is usually scenery
@@ -20,7 +22,9 @@ class Track:
         self.evidence = Evidence()
         self.born_at = self.seen_at = time
         self.coasting = False  # it was not detected in the latest frame
-        self.refined_at = -math.inf
+        self.detected = box  # the latest detection, unfiltered
+        self.log = FlightLog()
+        self.refined_at = self.judged_at = -math.inf
         self._silhouette: Silhouette | None = None  # relative to the centre, so it moves with it
         self._origin = self.motion.centre.copy()
         self._wandered = 0.0  # from 0 to 1
@@ -33,12 +37,19 @@ class Track:
     def confidence(self) -> float:
         return self.evidence.confidence * (STILL_WEIGHT + (1 - STILL_WEIGHT) * self._wandered)
 
+    @property
+    def arrived(self) -> bool:
+        """Whether it has been seen to move through the scene."""
+        return self._wandered == 1
+
     def camera_moved(self, camera: np.ndarray) -> None:
-        self._origin = carried(self._origin, camera)
+        if camera is not STILL:
+            self._origin = carried(self._origin, camera)
+            self.log.camera_moved(camera)
 
     def sighted(self, box: np.ndarray, time: float) -> None:
         self.motion.observe(box, time - self.seen_at)
-        self.seen_at, self.coasting = time, False
+        self.detected, self.seen_at, self.coasting = box, time, False
         jitter = _MOVED_PIXELS + _MOVED_SIZES * self.motion.extent
         beyond = math.dist(self.motion.centre, self._origin) / jitter - 0.5
         self._wandered = max(self._wandered, min(1.0, beyond))

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from sources.frame import Image
+from sources.ink import ink
 
 THUMBNAIL = (160, 128)  # width, height
 
@@ -15,8 +16,6 @@ _PATIENCE_SECONDS = 1.0  # of another view, before the camera counts as moved
 _SAME_VIEW = 0.3  # correlation of edges; a pan of a twentieth of the width leaves less
 _LEAST_TEXTURE = 0.3  # grey levels; a view without edges cannot be told from another
 _TARGET_PIXELS = 800  # of the thumbnail
-_INK_CONTRAST, _INK_LEVEL = 90, 225  # grey levels of a burned-in stroke
-_STROKE = np.ones((4, 4), np.uint8)  # wider than one
 _MARGIN = np.ones((7, 7), np.uint8)
 
 
@@ -31,10 +30,8 @@ def _edges(image: Image, scene: np.ndarray) -> np.ndarray:
 
 
 def _ink(image: Image) -> np.ndarray:
-    """Thin, nearly white strokes, on the thumbnail. Burned-in text matches however far one pans."""
-    strokes = cv2.morphologyEx(image, cv2.MORPH_TOPHAT, _STROKE) > _INK_CONTRAST
-    strokes &= image > _INK_LEVEL
-    return cv2.resize(strokes.astype(np.float32), THUMBNAIL, interpolation=cv2.INTER_AREA) > 0
+    """On the thumbnail. Burned-in text matches however far one pans."""
+    return cv2.resize(ink(image).astype(np.float32), THUMBNAIL, interpolation=cv2.INTER_AREA) > 0
 
 
 def _likeness(first: np.ndarray, second: np.ndarray, where: np.ndarray) -> float:

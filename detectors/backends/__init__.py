@@ -26,7 +26,7 @@ class Backend(Protocol):
         """Do the slow work that a new size of image needs. Any thread may call this."""
 
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
-        """8-bit images (B, H, W) to the network's outputs, valid until the next call."""
+        """8-bit images (B, C, H, W) to the network's outputs, valid until the next call."""
 
 
 def _why_no_cuda() -> str | None:

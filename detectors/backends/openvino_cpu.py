@@ -42,7 +42,7 @@ class OpenVinoBackend:
 
     def _compile(self, batch: int, height: int, width: int) -> openvino.InferRequest:
         graph = self._graph.clone()
-        graph.reshape([batch, 1, height, width])
+        graph.reshape([batch, self.header.image_shape.channels, height, width])
         steps = openvino.preprocess.PrePostProcessor(graph)
         steps.input().tensor().set_element_type(openvino.Type.u8)
         settings: dict[str, object] = {
@@ -59,14 +59,14 @@ class OpenVinoBackend:
             self._request(1, height, width)
 
     def _run(self, images: np.ndarray, reused: bool) -> tuple[np.ndarray, ...]:
-        request = self._request(*images.shape)
-        return request.infer(images[:, None], share_outputs=reused).to_tuple()
+        request = self._request(len(images), *images.shape[2:])
+        return request.infer(images, share_outputs=reused).to_tuple()
 
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
         if len(images) == 1:
             return self._run(images, reused=True)
         # Only two batch sizes are ever compiled, so a new number of targets causes no stall.
-        size = _CROP_BATCH if images.shape[1] == MASK_CROP else 1
+        size = _CROP_BATCH if images.shape[2] == MASK_CROP else 1
         whole = len(images) // size * size
         cuts = [*range(size, whole, size), *range(max(whole, 1), len(images))]
         outputs = [self._run(part, reused=False) for part in np.split(images, cuts)]

@@ -21,5 +21,5 @@ class TorchBackend:
 
     @torch.inference_mode()
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
-        batch = torch.tensor(images[:, None]).to(self._device).to(self._dtype)
+        batch = torch.tensor(images).to(self._device).to(self._dtype)
         return tuple(output.cpu().float().numpy() for output in self._network(batch))

@@ -14,7 +14,8 @@ from sources.labels import Boxes, as_boxes
 
 _RESOLVED_STEP = 1.6
 _DISTANT_SIDES = (6.0, 16.0)  # px
-_MIN_CONTRAST = 14.0  # grey levels
+# The least contrast of a pasted target: in grey levels, and in multiples of the clutter under it.
+_PLAIN, _DIM = (14.0, 5.0), (7.0, 1.0)
 _BLACK_HOT_SHARE = 0.3  # a picture does not say its polarity, so the networks learn both
 _OVERLAY_CHARACTERS = list("0123456789:.-+/()[] *oNEWSHOTFLIR")
 
@@ -38,11 +39,18 @@ def pasting_step(rng: Generator, target_side: float) -> float:
 
 
 def paste(
-    scene: np.ndarray, target: Target, x: float, y: float, step: float, rng: Generator
+    scene: np.ndarray,
+    target: Target,
+    x: float,
+    y: float,
+    step: float,
+    rng: Generator,
+    dim: bool = False,
 ) -> tuple[Boxes, np.ndarray] | None:
     """Blend a lifted target into a float scene, centred at x, y.
 
-    Returns its box and opacity, or None, with the scene unchanged, where it would not show.
+    Returns its box and opacity, or None, with the scene unchanged, where it would not show. A `dim`
+    one need only show by its motion.
     """
     assert target.matte is not None
     origin = target.matte.crop
@@ -64,41 +72,50 @@ def paste(
     if under.size == 0:
         return None
     level, clutter = float(under.mean()), float(under.std())
-    contrast = target.matte.contrast * log_uniform(rng, 0.5, 1.3)
-    contrast = math.copysign(max(abs(contrast), _MIN_CONTRAST), contrast)
+    least, clarity = _DIM if dim else _PLAIN
+    contrast = target.matte.contrast * log_uniform(rng, *((0.08, 0.6) if dim else (0.5, 1.3)))
+    contrast = math.copysign(max(abs(contrast), least * rng.uniform(1, 2)), contrast)
     # It must stand out from what it lands on, or the label would mark nothing.
-    if abs(np.clip(level + contrast, 0, 255) - level) < max(abs(contrast) / 2, 5 * clutter):
+    if abs(np.clip(level + contrast, 0, 255) - level) < max(abs(contrast) / 2, clarity * clutter):
         return None
     scene += opacity * (level + contrast - scene)
     return view.boxes_from_image(box), opacity
 
 
 def add_overlay(scene: np.ndarray, rng: Generator) -> None:
-    """Burned-in text or stuck pixels."""
-    height, width = scene.shape
+    """Burned-in text or stuck pixels, on every channel of (H, W, C)."""
+    height, width = scene.shape[:2]
     if rng.random() < 0.45:
         scene[rng.integers(height, size=3), rng.integers(width, size=3)] = rng.choice([0, 255, 255])
         return
-    ink = np.zeros(scene.shape, np.uint8)
+    ink = np.zeros((height, width), np.uint8)
     text = "".join(rng.choice(_OVERLAY_CHARACTERS, rng.integers(2, 12)))
     corner = int(rng.integers(-10, width - 10)), int(rng.integers(8, height))
     cv2.putText(ink, text, corner, cv2.FONT_HERSHEY_SIMPLEX, rng.uniform(0.25, 0.7), 255)
-    scene += ink / np.float32(255) * (rng.uniform(190, 255) - scene)
+    level = rng.uniform(190, 255)
+    for channel in np.moveaxis(scene, 2, 0):
+        channel += ink / np.float32(255) * (level - channel)
+        if rng.random() < 0.4:  # a pan carries the background's copy off, and a clock changes
+            ink = np.roll(ink, rng.integers(-12, 13, 2), (0, 1))
 
 
 def through_another_camera(scene: np.ndarray, rng: Generator) -> Image:
-    """Random focus, sharpening, gain, level, noise and polarity."""
-    scene = np.clip(scene, 0, 255)
+    """Random focus, sharpening, gain, level, noise and polarity. A second channel is its past."""
+    shape, scene = scene.shape, np.clip(scene, 0, 255)
     optics = rng.random()
     if optics < 0.25:
         blurred = cv2.GaussianBlur(scene, (0, 0), rng.uniform(0.4, 0.9 if optics < 0.15 else 2))
+        blurred = blurred.reshape(shape)
         scene = blurred if optics < 0.15 else scene + rng.uniform(0.3, 1.2) * (scene - blurred)
     if rng.random() < 0.75:
         mean = float(scene.mean())
         level = float(np.clip(mean + rng.uniform(-45, 55), min(mean, 20), max(mean, 200)))
-        scene = (scene - mean) * log_uniform(rng, 0.6, 1.4) + level
+        scene = (scene - mean) * log_uniform(rng, 0.5, 1.4) + level
     if rng.random() < 0.3:
-        scene = scene + rng.standard_normal(scene.shape, np.float32) * log_uniform(rng, 0.4, 2.5)
+        noise = rng.standard_normal(shape[:2], np.float32) * log_uniform(rng, 0.4, 2.5)
+        if len(shape) == 3:  # only the fixed pattern in it outlasts a mean over time
+            noise = noise[..., None] * np.array([1, rng.random()], np.float32)[: shape[2]]
+        scene = scene + noise
     if rng.random() < _BLACK_HOT_SHARE:
         scene = 255 - scene
     return np.clip(scene + 0.5, 0, 255).astype(np.uint8)

@@ -8,9 +8,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from detectors.training.matting import Matte, lift
+from detectors.training.matting import Matte, lift, lift_by_mask
 from detectors.training.recipe import DataSet
 from sources.datasets import clip_stills, open_stills
+from sources.datasets.refined import read_refined
 from sources.datasets.stills import Still
 from sources.errors import InputError
 from sources.labels import as_boxes
@@ -19,6 +20,7 @@ from sources.simulator import CYCLE_SECONDS, SIMULATOR, SimulatedCamera
 Item = TypeVar("Item")
 
 _SIMULATED_SEEDS = range(1000, 1060)  # the demo and the tests use seeds below these
+_SIMULATED_PAST = (3, 9, 18, 30, 45)  # frames back, whose mean stands for the background
 _MAX_MATTE_SIDE = 160
 _CLEAN_CLARITY = 14  # below this, a matte would carry pieces of its background with it
 
@@ -31,6 +33,33 @@ class Target:
     matte: Matte | None
 
 
+def _matte(still: Still, box: np.ndarray) -> Matte | None:
+    if not 0 < min(box[2:]) <= max(box[2:]) <= _MAX_MATTE_SIDE:
+        return None
+    plain = lift(still.image, box)  # where it works, it keeps the faint parts that a mask drops
+    if still.labels.mask is None or (plain and plain.clarity > _CLEAN_CLARITY):
+        return plain
+    return lift_by_mask(still.image, box, still.labels.mask) or plain
+
+
+def _refined(stills: Iterator[Still], folder: Path) -> Iterator[Still]:
+    """Those whose every target has a model-labelled box and mask, with these as their labels."""
+    by_name = read_refined(folder)
+    for still in stills:
+        outlines = by_name.get(still.name, [])
+        masks = [(each.corner, each.mask) for each in outlines if each.mask is not None]
+        if len(masks) != len(still.labels.boxes):
+            continue
+        whole = np.zeros(still.image.shape, bool)
+        for (x, y), mask in masks:
+            place = whole[y : y + mask.shape[0], x : x + mask.shape[1]]
+            if place.shape != mask.shape:
+                raise InputError(f"{folder}: does not fit {still.name}; refine these images")
+            place |= mask
+        boxes = as_boxes([each.box for each in outlines])
+        yield replace(still, labels=replace(still.labels, boxes=boxes, mask=whole))
+
+
 @dataclass
 class Collection:
     """One data set. Targets are listed by class, so that a rare class is shown as often."""
@@ -39,10 +68,7 @@ class Collection:
     targets: dict[int, list[Target]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, still: Still, loose_boxes: bool) -> None:
-        mattes = [
-            lift(still.image, box) if 0 < min(box[2:]) <= max(box[2:]) <= _MAX_MATTE_SIDE else None
-            for box in still.labels.boxes
-        ]
+        mattes = [_matte(still, box) for box in still.labels.boxes]
         if loose_boxes:
             if not all(mattes):
                 return
@@ -63,26 +89,30 @@ def _simulated_stills() -> Iterator[Still]:
         camera = SimulatedCamera(seed, 384, 320, drones=2, birds=3)
         for cycle in range(8):
             index = round((cycle * CYCLE_SECONDS + 2 + cycle / 2) * camera.fps)
-            yield Still(f"{seed}/{index}", *camera.render(index))
+            past = [camera.render(index - back)[0] for back in _SIMULATED_PAST]
+            background = np.rint(np.mean(past, axis=0)).astype(np.uint8)
+            yield Still(f"{seed}/{index}", *camera.render(index), background)
 
 
-def _read(data_set: DataSet, root: Path) -> Collection:
+def _read(data_set: DataSet, root: Path, backgrounds: bool) -> Collection:
     path = root / data_set.path
     if data_set.path == SIMULATOR:
         stills = _simulated_stills()
     else:
-        stills = open_stills(path, "train") or clip_stills(path, data_set.every)
+        stills = open_stills(path, "train") or clip_stills(path, data_set.every, backgrounds)
+    if data_set.refined:
+        stills = _refined(stills, root / data_set.refined)
     collection = Collection()
     for still in stills:
-        collection.add(still, data_set.loose_boxes)
+        collection.add(still, data_set.loose_boxes and not data_set.refined)
     if not collection.stills:
         raise InputError(f"{path}: holds no labelled images; see docs/training.md for the layouts")
     return collection
 
 
 class Corpus:
-    def __init__(self, data_sets: Sequence[DataSet], root: Path) -> None:
-        self._collections = [_read(data_set, root) for data_set in data_sets]
+    def __init__(self, data_sets: Sequence[DataSet], root: Path, backgrounds: bool = False) -> None:
+        self._collections = [_read(data_set, root, backgrounds) for data_set in data_sets]
         self._shares = np.array([data_set.share for data_set in data_sets])
         self._target_shares = self._shares * [bool(each.targets) for each in self._collections]
         if not self._target_shares.any():
@@ -97,4 +127,7 @@ class Corpus:
 
     def random_target(self, rng: np.random.Generator) -> Target:
         by_class = self._collection(self._target_shares, rng).targets
-        return choose(choose(list(by_class.values()), rng), rng)
+        targets = choose(list(by_class.values()), rng)
+        # Some classes were seldom filmed close up, so the largest of a few is often taken.
+        drawn = [choose(targets, rng) for _ in range(choose((1, 1, 1, 1, 8), rng))]
+        return max(drawn, key=lambda target: max(target.box[2:]))

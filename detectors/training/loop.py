@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from detectors.networks import build_network, load_network
+from detectors.networks import build_network, load_network, with_motion
 from detectors.presets import DetectorShape
 from detectors.training import team
 from detectors.training.corpus import Corpus
@@ -32,6 +32,10 @@ class Run:
     def __init__(
         self, recipe: Recipe, folder: Path, device: torch.device, start: Weights | None = None
     ) -> None:
+        if start is not None and isinstance(start.header.shape, DetectorShape):
+            if recipe.motion and not start.header.shape.motion:
+                start = with_motion(start)
+            recipe.motion |= start.header.image_shape.channels == 2
         if start is not None and start.header.shape != recipe.shape:
             raise InputError(f"{start.path}: not the recipe's network and preset; make them agree")
         self._recipe, self._folder, self._device = recipe, folder, device

@@ -1,4 +1,4 @@
-"""Lifts a target off a plain background, to tighten its box and to move it to other scenes."""
+"""Lifts a target off its background, to tighten its box and to move it to other scenes."""
 
 from dataclasses import dataclass
 
@@ -7,12 +7,13 @@ import numpy as np
 
 from detectors.crops import Crop
 from sources.frame import Image
-from sources.labels import Boxes, as_boxes
+from sources.labels import Boxes, Mask, as_boxes
 
 MASK_LEVEL = 0.3  # of a target's peak contrast: where its outline is drawn
 _RIM = 4  # pixels of background kept round the box
 _MIN_CONTRAST = 6.0  # grey levels
 _MIN_CLARITY = 4.0
+_MASKED_CLUTTER = 0.4
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -27,6 +28,26 @@ class Matte:
         """The outline's box plus a pixel of blur on each side, as Anti-UAV draws them."""
         x, y, width, height = cv2.boundingRect((self.opacity > MASK_LEVEL).astype(np.uint8))
         return as_boxes([self.crop.left + x - 1, self.crop.top + y - 1, width + 2, height + 2])
+
+
+def lift_by_mask(image: Image, box: np.ndarray, mask: Mask) -> Matte | None:
+    """For a target in clutter, whose background is filled in from round its mask."""
+    x, y, width, height = (round(float(value)) for value in box)
+    crop = Crop(x - _RIM, y - _RIM, width + 2 * _RIM, height + 2 * _RIM)
+    patch, solid = crop.cut(image), crop.cut(mask.view(np.uint8))
+    halo = cv2.dilate(solid, _SQUARE, iterations=2)
+    if not solid.any() or halo.all():
+        return None
+    excess = patch.astype(np.float32) - cv2.inpaint(patch, halo, 2, cv2.INPAINT_TELEA)
+    within = excess[solid > 0]
+    contrast = float(within.max() if within.mean() > 0 else within.min())
+    if abs(contrast) < _MIN_CONTRAST:
+        return None
+    feathered = cv2.blur(cv2.dilate(solid, _SQUARE).astype(np.float32), (3, 3))
+    opacity = np.clip(excess / contrast, 0, 1) * feathered
+    # The mask keeps most of the clutter out.
+    clutter = float(patch[halo == 0].std()) * _MASKED_CLUTTER
+    return Matte(crop, opacity, contrast, abs(contrast) / max(clutter, 0.5))
 
 
 def lift(image: Image, box: np.ndarray) -> Matte | None:

@@ -11,16 +11,18 @@ import numpy as np
 from numpy.random import Generator
 
 from detectors.crops import Crop
-from detectors.training import augment
-from detectors.training.corpus import Corpus, choose
+from detectors.training import augment, pasts
+from detectors.training.corpus import Corpus, Target, choose
 from sources.datasets.stills import Still
 from sources.frame import Image
-from sources.labels import Labels, as_boxes, centres, overlap_areas
+from sources.labels import Boxes, Labels, as_boxes, centres, overlap_areas
 
 _TILE_SIDES = (256, 128, 128, 85, 85, 85, 85, 64, 64, 64)
 _TARGET_SHARE = 0.8  # of tiles
 _MIN_VISIBLE = 0.4  # of a box's area, for it to stay labelled at a tile's edge
 _PASTE_ATTEMPTS = 3
+_HOVERING_SHARE = 0.2  # of tiles: their targets have not moved, and must be found by looks alone
+_DIM_SHARE = 0.3  # of the moving targets that are pasted
 _MAX_MISTAKES = 6000
 
 
@@ -42,9 +44,27 @@ def _busy_point(image: Image, rng: Generator) -> tuple[float, float]:
     return float(columns[best]), float(rows[best])
 
 
+def _land(
+    scene: np.ndarray, target: Target, step: float, taken: Boxes, hovering: bool, rng: Generator
+) -> Boxes | None:
+    """Paste a target where there is room, and its trail into the past. Returns its box."""
+    size, before = target.box[2:] / step + 6, scene[..., 0].copy()
+    dim = not hovering and rng.random() < _DIM_SHARE
+    for _ in range(_PASTE_ATTEMPTS):
+        spot = rng.uniform(0.12, 0.88, 2) * before.shape[::-1]
+        if overlap_areas(as_boxes([*(spot - size / 2), *size]), taken).any():
+            continue
+        if pasted := augment.paste(scene[..., 0], target, spot[0], spot[1], step, rng, dim):
+            added = scene[..., 0] - before
+            trail = added if hovering else pasts.trail(added, max(size) * (0.7 if dim else 0.1), rng)
+            scene[..., 1:] += trail[..., None]
+            return pasted[0]
+    return None
+
+
 class MosaicMaker:
-    def __init__(self, corpus: Corpus, pasted: float) -> None:
-        self._corpus, self._pasted = corpus, pasted
+    def __init__(self, corpus: Corpus, pasted: float, channels: int = 1) -> None:
+        self._corpus, self._pasted, self._channels = corpus, pasted, channels
         # Places where the network recently saw a target that is not there.
         self.mistakes: deque[tuple[Still, float, float]] = deque(maxlen=_MAX_MISTAKES)
 
@@ -68,18 +88,13 @@ class MosaicMaker:
             (still, x, y), step = self._background(rng), augment.random_step(rng)
         x, y = (x, y) + rng.uniform(-0.35, 0.35, 2) * (width, height) * step
         view = _view_inside(still, x, y, (width, height), step)
-        scene = view.cut(still.image).astype(np.float32)
         boxes, classes = view.boxes_from_image(still.labels.boxes), still.labels.classes
+        hovering = self._channels == 1 or rng.random() < _HOVERING_SHARE
+        scene = pasts.scene_and_past(still, view, hovering, rng)[..., : self._channels]
         if rng.random() < 0.06:
             augment.add_overlay(scene, rng)
-        for _ in range(_PASTE_ATTEMPTS if moved else 0):
-            spot = rng.uniform(0.12, 0.88, 2) * (width, height)
-            size = target.box[2:] / target_step + 6
-            if overlap_areas(as_boxes([*(spot - size / 2), *size]), boxes).any():
-                continue
-            if pasted := augment.paste(scene, target, spot[0], spot[1], target_step, rng):
-                boxes, classes = np.concatenate([boxes, pasted[0]]), np.append(classes, target.kind)
-                break
+        if moved and (box := _land(scene, target, target_step, boxes, hovering, rng)) is not None:
+            boxes, classes = np.concatenate([boxes, box]), np.append(classes, target.kind)
         if rng.random() < 0.5:
             scene = scene[:, ::-1]
             boxes[:, 0] = width - boxes[:, 0] - boxes[:, 2]
@@ -90,16 +105,21 @@ class MosaicMaker:
         return augment.through_another_camera(scene, rng), labels
 
     def make(self, side: int, rng: Generator) -> tuple[Image, Labels]:
+        """The picture is (channels, side, side)."""
         count = max(1, round(side / choose(_TILE_SIDES, rng)))
         edges = np.linspace(0, side, count + 1) + np.zeros((2, 1))
         edges[:, 1:-1] += rng.uniform(-0.15, 0.15, (2, count - 1)) * side / count
         rows, columns = (pairwise(axis) for axis in edges.astype(int).tolist())
-        image = np.empty((side, side), np.uint8)
+        image = np.empty((side, side, self._channels), np.uint8)
         boxes, classes = [], []
         for (top, bottom), (left, right) in product(rows, columns):
             image[top:bottom, left:right], labels = self._tile(right - left, bottom - top, rng)
             boxes.append(labels.boxes + np.array([left, top, 0, 0]))
             classes.append(labels.classes)
+        planes = np.moveaxis(image, 2, 0).copy()
         if rng.random() < 0.25:
-            image = augment.compressed(image, rng)
-        return image, Labels.of(np.concatenate(boxes), np.concatenate(classes))
+            damage = augment.compressed(planes[0], rng) - planes[0].astype(np.float32)
+            # A codec repeats much of a still scene's damage in every frame.
+            shares = np.array([1, rng.uniform(0.3, 1)])[: self._channels, None, None]
+            planes = np.clip(planes + damage * shares + 0.5, 0, 255).astype(np.uint8)
+        return planes, Labels.of(np.concatenate(boxes), np.concatenate(classes))

@@ -34,13 +34,15 @@ class Task(Protocol):
 
 
 def _batch(arrays: Sequence[np.ndarray], device: torch.device) -> Tensor:
-    return torch.from_numpy(np.stack(arrays)[:, None]).to(device).float()
+    """From arrays of (H, W) or (C, H, W)."""
+    stacked = np.stack(arrays).reshape(len(arrays), -1, *arrays[0].shape[-2:])
+    return torch.from_numpy(stacked).to(device).float()
 
 
 class DetectionTask:
     def __init__(self, recipe: Recipe, corpus: Corpus, device: torch.device) -> None:
         self._recipe, self._corpus, self._device = recipe, corpus, device
-        self._mosaics = MosaicMaker(corpus, recipe.pasted)
+        self._mosaics = MosaicMaker(corpus, recipe.pasted, recipe.shape.channels)
         side = recipe.image_size
         self._anchors = torch.tensor(anchor_grid(side, side), device=device)
 
@@ -65,7 +67,9 @@ class DetectionTask:
             height, width = (side // multiple * multiple for side in still.image.shape)
             if min(height, width) < 2 * multiple:
                 continue
-            logits = network(_batch([still.image[:height, :width]], self._device))[0][0]
+            past = still.image if still.background is None else still.background
+            planes = np.stack([still.image, past])[: self._recipe.shape.channels, :height, :width]
+            logits = network(_batch([planes], self._device))[0][0]
             scores = logits.float().sigmoid().sum(1).cpu().numpy()
             fired = np.flatnonzero(scores > _MINING_SCORE)
             points = anchor_grid(height, width)[fired, :2]

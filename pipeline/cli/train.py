@@ -4,7 +4,7 @@ import logging
 from collections import deque
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,7 +13,19 @@ from detectors.weights import load_weights
 from pipeline.cli import common
 from pipeline.cli.common import log
 
+if TYPE_CHECKING:
+    from detectors.training.recipe import Recipe
+
 _LOSS_STEPS = 100  # the loss shown is the mean of this many, and is logged this often
+
+
+def _train_flight(recipe: "Recipe", data: Path, out: Path) -> None:
+    from detectors.training.flight_fit import fit, read_examples
+    from detectors.training.loop import WEIGHTS
+
+    common.make_folder(out)
+    loss = fit(recipe, common.with_progress(read_examples(recipe, data), "reading"), out / WEIGHTS)
+    log.info("wrote %s, with a loss of %.3f; it needs no export", out / WEIGHTS, loss)
 
 
 def train(
@@ -32,12 +44,16 @@ def train(
     ] = None,
     device: common.DeviceOption = Device.AUTO,
 ) -> None:
-    """Train the detector or the mask refiner from a recipe."""
+    """Train the detector, the mask refiner or the flight classifier from a recipe."""
     from detectors.training.recipe import Recipe
     from sources.settings import load_settings
 
     recipe = load_settings(recipe_path, Recipe)
     recipe.steps = steps or recipe.steps
+    if recipe.network == "flight":
+        if weights:
+            raise typer.BadParameter("the flight classifier starts afresh", param_hint="--weights")
+        return _train_flight(recipe, data, out)
     start = load_weights(weights) if weights else None
     device = resolve_device(device)
 
@@ -52,7 +68,7 @@ def train(
             bar.stop()
         run = Run(recipe, out, place, start)
         log.info("%s on %s, from step %d of %d", recipe.network, device, run.step, recipe.steps)
-        corpus = Corpus(recipe.data, data)
+        corpus = Corpus(recipe.data, data, recipe.motion)
         losses: deque[float] = deque(maxlen=_LOSS_STEPS)
         task = bar.add_task("training", total=recipe.steps, completed=run.step)
         for loss in run.train(corpus, common.stop_on_signals()):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from detectors.measures import count_matches
-from pipeline.evaluation.identities import Target, link
+from sources.identities import Target, link
 from pipeline.evaluation.matching import on_boxes
 from pipeline.evaluation.outcome import Outcome
 from pipeline.messages import AlertEvent

@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from pipeline.evaluation.drones import starts_on
-from pipeline.evaluation.identities import Target, link
+from sources.identities import Target, link
 from pipeline.evaluation.matching import is_true, on_boxes
 from pipeline.evaluation.outcome import Outcome
 from pipeline.messages import AlertEvent

@@ -15,6 +15,7 @@ class Still:
     name: str
     image: Image
     labels: Labels
+    background: Image | None = None  # of a frame from a clip, as the pipeline would have it
 
 
 def class_numbers(names: Iterable[object], source: object) -> list[int]:

@@ -13,6 +13,7 @@ from detectors.presets import DetectorShape
 from sources.labels import CLASSES
 
 BACKGROUND_LOGIT = -7.0  # nearly every cell is background, so training starts by saying so
+CHANGE_GAIN = 4.0  # a dim mover differs from its background by only a few grey levels
 
 
 class Head(nn.Module):
@@ -51,10 +52,11 @@ class IrwtYolo(nn.Module):
         def rcscaa(inputs: int, outputs: int, level: int) -> RCSCAA:
             return RCSCAA(inputs, outputs, level, shape)
 
-        self.stem = ConvNorm(1, shape.stem, 3, 2)
+        self.motion = shape.motion
+        self.stem = ConvNorm(shape.channels, shape.stem, 3, 2)
         with torch.no_grad():
             # A target is a few grey levels above its surroundings: start from contrast filters.
-            contrast = self.stem.conv.weight[2:]
+            contrast = self.stem.conv.weight[2:, :1]
             contrast -= contrast.mean((2, 3), keepdim=True)
         self.backbone = nn.ModuleList(
             [
@@ -85,11 +87,16 @@ class IrwtYolo(nn.Module):
         self.heads = nn.ModuleList(Head(width, shape) for width in shape.widths)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """Grey levels (B, 1, H, W) to class logits (B, A, classes) and bins (B, A, 4 * bins).
+        """Grey levels (B, C, H, W) to class logits (B, A, classes) and bins (B, A, 4 * bins).
 
-        The A anchors are in the order of `detectors.anchors.anchor_grid`.
+        The channels are the frame and, with `motion`, its background. The A anchors are in the
+        order of `detectors.anchors.anchor_grid`.
         """
-        x = self.stem(centred(images))
+        x = centred(images)
+        if self.motion:
+            frame, background = x[:, :1], x[:, 1:]
+            x = torch.cat([frame, ((frame - background) * CHANGE_GAIN).clamp(-2, 2)], dim=1)
+        x = self.stem(x)
         levels = []
         for stage in self.backbone:
             x = stage(x)
