@@ -5,11 +5,15 @@ import sys
 
 import typer
 
-from pipeline.cli import check, evaluate, replay, run, subscribe, train
+from pipeline.cli import check, evaluate, labels, replay, run, subscribe, train
 from pipeline.cli.common import USER_MISTAKE, log
 from sources.errors import InputError
 
-_EXTRAS = dict.fromkeys(["torch", "onnx", "matio", "faster_coco_eval"], "train") | {"ray": "ray"}
+_EXTRAS = {
+    **dict.fromkeys(["torch", "onnx", "matio", "faster_coco_eval"], "train"),
+    **dict.fromkeys(["segment_anything", "torchvision", "huggingface_hub"], "train"),
+    "ray": "ray",
+}
 
 app = typer.Typer(
     help="Detect drones in thermal video, and publish alerts.",
@@ -25,6 +29,7 @@ app.command()(subscribe.subscribe)
 app.command()(check.check)
 app.command()(check.keys)
 app.command("eval")(evaluate.evaluate)
+app.command()(labels.refine_labels)
 app.command()(train.train)
 app.command()(train.export)
 

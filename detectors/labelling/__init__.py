@@ -1,0 +1,1 @@
+"""Tightens published boxes, and adds masks, with SAM and ARFC-WAHNet."""
