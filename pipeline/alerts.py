@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.messages import AlertEvent, EndReason, TrackRecord, TracksMessage, ending
 from pipeline.site import AlertSettings
-from trackers.motion import carried
+from sources.camera_motion import carried
 
 START_CONFIDENCE = 0.4  # at the default sensitivity
 UPDATE_SECONDS = 1.0

@@ -1,13 +1,11 @@
-"""One target's position and size, filtered over seconds of capture time.
-
-Points are complex numbers, x + iy: the filters treat both axes alike, so each needs only three
-variances, and plain arithmetic is many times quicker than matrices this small.
-"""
+"""One target's position and size, filtered over seconds of capture time."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
+
+from trackers.kalman import Kalman
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,11 +27,6 @@ _ABRUPT_SIZE_SECONDS = 0.03
 _LEAST_SHARE = 1e-6  # neither filter is ever ruled out
 
 
-def carried(point: np.ndarray, camera: np.ndarray) -> np.ndarray:
-    """Where a point of the scene is in the picture after the camera's move, a 2x3 similarity."""
-    return np.asarray(camera[:, :2] @ point + camera[:, 2])
-
-
 def _centre(box: np.ndarray) -> complex:
     x, y, width, height = box.tolist()
     return complex(x + width / 2, y + height / 2)
@@ -41,52 +34,6 @@ def _centre(box: np.ndarray) -> complex:
 
 def _pair(point: complex) -> np.ndarray:
     return np.array([point.real, point.imag])
-
-
-@dataclass(slots=True)
-class Kalman:
-    """A Kalman filter on a point and its velocity. The variances are those along either axis."""
-
-    place: complex
-    rate: complex
-    place_variance: float
-    covariance: float
-    rate_variance: float
-
-    def advance(self, seconds: float, push: float, velocity_seconds: float) -> None:
-        """Exact for any step, as an integrated Ornstein-Uhlenbeck process."""
-        lost = -math.expm1(-seconds / velocity_seconds)
-        kept, travel, density = 1 - lost, lost * velocity_seconds, push * push
-        self.place += travel * self.rate
-        self.rate *= kept
-        self.place_variance += travel * (2 * self.covariance + travel * self.rate_variance)
-        self.place_variance += density * velocity_seconds**2 * (seconds - travel * (1 + lost / 2))
-        self.covariance = kept * (self.covariance + travel * self.rate_variance)
-        self.covariance += density * travel * travel / 2
-        self.rate_variance = kept * kept * self.rate_variance + density * travel * (1 + kept) / 2
-
-    def observe(self, place: complex, noise: float) -> float:
-        """Returns the logarithm of the measurement's likelihood, less a constant."""
-        error, variance = place - self.place, self.place_variance + noise
-        self.place += error * self.place_variance / variance
-        self.rate += error * self.covariance / variance
-        self.rate_variance -= self.covariance**2 / variance
-        self.covariance *= noise / variance
-        self.place_variance *= noise / variance
-        return -(abs(error) ** 2) / (2 * variance) - math.log(variance)
-
-    def blended(self, other: "Kalman", share: float) -> "Kalman":
-        """The mean and variances of a mixture that is `share` the other."""
-        apart, faster, own = other.place - self.place, other.rate - self.rate, 1 - share
-        spread = own * share / 2
-        together = (apart * faster.conjugate()).real
-        return Kalman(
-            self.place + share * apart,
-            self.rate + share * faster,
-            own * self.place_variance + share * other.place_variance + spread * abs(apart) ** 2,
-            own * self.covariance + share * other.covariance + spread * together,
-            own * self.rate_variance + share * other.rate_variance + spread * abs(faster) ** 2,
-        )
 
 
 class Motion:
@@ -103,8 +50,8 @@ class Motion:
     def restart(self, box: np.ndarray) -> None:
         """Forget the velocity: the target, or the camera, has jumped."""
         speed = _INITIAL_SPEED + 4 * self.extent
-        start = _centre(box), 0j, self._noise, 0.0, speed**2
-        self._steady, self._abrupt = Kalman(*start), Kalman(*start)
+        start = _centre(box), self._noise, speed**2
+        self._steady, self._abrupt = Kalman.at_rest(*start), Kalman.at_rest(*start)
         self._abruptness = 0.3  # the probability that the second filter is the right one
 
     @property
@@ -119,13 +66,13 @@ class Motion:
     def _noise(self) -> float:
         return (_NOISE_PIXELS + _NOISE_SIZES * self.extent) ** 2
 
-    @property
-    def _place(self) -> complex:
-        return self._steady.place + self._abruptness * (self._abrupt.place - self._steady.place)
+    def _mixed(self, part: int) -> complex:
+        steady, abrupt = self._steady.state.item(part), self._abrupt.state.item(part)
+        return complex(steady + self._abruptness * (abrupt - steady))
 
     @property
-    def _rate(self) -> complex:
-        return self._steady.rate + self._abruptness * (self._abrupt.rate - self._steady.rate)
+    def _place(self) -> complex:
+        return self._mixed(0)
 
     @property
     def centre(self) -> np.ndarray:
@@ -134,12 +81,7 @@ class Motion:
     @property
     def velocity(self) -> np.ndarray:
         """In the picture, in px/s."""
-        return _pair(self._rate + (self._flow or 0))
-
-    @property
-    def scene_velocity(self) -> np.ndarray | None:
-        """Against the scenery, in px/s, or None while the camera's motion is unknown."""
-        return None if self._flow is None else _pair(self._rate)
+        return _pair(self._mixed(1) + (self._flow or 0))
 
     @property
     def box(self) -> np.ndarray:
@@ -151,8 +93,8 @@ class Motion:
         """By each filter: the next measurement, its variance, and the filter's probability."""
         steady, abrupt, noise = self._steady, self._abrupt, self._noise
         return [
-            (steady.place, steady.place_variance + noise, 1 - self._abruptness),
-            (abrupt.place, abrupt.place_variance + noise, self._abruptness),
+            (steady.state[0], steady.covariance[0, 0] + noise, 1 - self._abruptness),
+            (abrupt.state[0], abrupt.covariance[0, 0] + noise, self._abruptness),
         ]
 
     def advance(self, seconds: float, camera: np.ndarray | None = None) -> None:
@@ -172,7 +114,8 @@ class Motion:
             turn, shift = complex(cosine, sine), complex(right, down)
             flow = ((turn - 1) * self._place + shift) / seconds if seconds > 0 else before
             for kalman in (self._steady, self._abrupt):
-                kalman.place, kalman.rate = turn * kalman.place + shift, turn * kalman.rate
+                kalman.state *= turn
+                kalman.state[0] += shift
             self._width *= abs(turn)
             self._height *= abs(turn)
         self._flow = flow
@@ -180,8 +123,8 @@ class Motion:
             # The velocity changes its meaning. The pan may have begun or ended just now, though.
             change = (before or 0) - (flow or 0)
             for kalman in (self._steady, self._abrupt):
-                kalman.rate += change
-            self._abrupt.rate_variance += abs(change) ** 2
+                kalman.state[1] += change
+            self._abrupt.covariance[1, 1] += abs(change) ** 2
 
     def _interact(self, seconds: float) -> None:
         """The manner of moving may have changed, so each filter mixes in the other."""

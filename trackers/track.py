@@ -5,14 +5,15 @@ import math
 import numpy as np
 
 from detectors.refiner import Silhouette
-from sources.camera_motion import STILL
+from sources.camera_motion import STILL, carried
 from trackers.evidence import Evidence
 from trackers.flight_log import FlightLog
-from trackers.motion import Motion, carried
+from trackers.motion import Motion
 
 STILL_WEIGHT = 0.55  # of its confidence: what has never moved is usually scenery
 
-_MOVED_PIXELS, _MOVED_SIZES = 2.0, 0.3  # further than the box on a still object jitters
+# Further than the box on a still object jitters, or on a large patch of cloud drifts.
+_MOVED_PIXELS, _MOVED_BY_AREA = 1.5, 0.015
 
 
 class Track:
@@ -50,7 +51,7 @@ class Track:
     def sighted(self, box: np.ndarray, time: float) -> None:
         self.motion.observe(box, time - self.seen_at)
         self.detected, self.seen_at, self.coasting = box, time, False
-        jitter = _MOVED_PIXELS + _MOVED_SIZES * self.motion.extent
+        jitter = _MOVED_PIXELS + _MOVED_BY_AREA * self.motion.extent**2
         beyond = math.dist(self.motion.centre, self._origin) / jitter - 0.5
         self._wandered = max(self._wandered, min(1.0, beyond))
 

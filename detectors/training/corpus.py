@@ -14,7 +14,7 @@ from sources.datasets import clip_stills, open_stills
 from sources.datasets.refined import read_refined
 from sources.datasets.stills import Still
 from sources.errors import InputError
-from sources.labels import as_boxes
+from sources.labels import DRONE, as_boxes
 from sources.simulator import CYCLE_SECONDS, SIMULATOR, SimulatedCamera
 
 Item = TypeVar("Item")
@@ -129,5 +129,6 @@ class Corpus:
         by_class = self._collection(self._target_shares, rng).targets
         targets = choose(list(by_class.values()), rng)
         # Some classes were seldom filmed close up, so the largest of a few is often taken.
-        drawn = [choose(targets, rng) for _ in range(choose((1, 1, 1, 1, 8), rng))]
+        seldom_near = targets[0].kind != DRONE and rng.random() < 0.2
+        drawn = [choose(targets, rng) for _ in range(12 if seldom_near else 1)]
         return max(drawn, key=lambda target: max(target.box[2:]))

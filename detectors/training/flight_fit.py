@@ -19,7 +19,7 @@ from detectors.weights import Header, Weights
 from sources.errors import InputError
 from sources.labels import CLASSES
 
-_AS_FILMED, _FURTHER_OFF = 3, 8  # versions of each pass
+_AS_FILMED, _FURTHER_OFF = 3, 12  # versions of each pass
 _EXCERPTS = 100  # of each kind of version
 _JITTER = 0.12  # of each feature's spread
 _DROPOUT, _WEIGHT_DECAY = 0.2, 0.1

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from detectors.crops import Crop
 from detectors.flight.features import LEAST_LOOKS, LOOK_SECONDS, MOST_LOOKS, Flight
-from detectors.flight.glimpse import Glimpse, glimpse
+from detectors.flight.glimpse import glimpse
 from detectors.training.augment import log_uniform
 from sources.camera_motion import STILL, CameraMotion, Similarity, carried, compose
 from sources.datasets.clips import read_clip_labels
@@ -21,6 +21,7 @@ from sources.identities import link
 from sources.labels import CLASSES, DRONE, centres
 from sources.recordings import find_recordings
 
+_BIRD = CLASSES.index("bird")
 _PATCH, _PATCH_TARGET = 40, 26  # px: a larger target is shrunk
 _DOT_PATCH = 20
 _FIELD = 64  # px, after which the made-up sensor pattern and clutter repeat
@@ -72,17 +73,18 @@ def _looks(sightings: Pass, rng: Generator) -> Pass:
     return taken
 
 
-def _tight_glimpse(patch: Image, loose: np.ndarray) -> Glimpse:
-    """Through a box such as the detector would give."""
-    first = glimpse(patch, loose)
-    size = np.clip(3.6 * np.exp([first.log_width, first.log_height]) + 2, 4.5, loose[2:] + 2)
-    return glimpse(patch, np.array([*((first.x, first.y) - size / 2), *size]))
+def _tightened(patch: Image, loose: np.ndarray) -> np.ndarray:
+    """A box such as the detector would give."""
+    seen = glimpse(patch, loose)
+    size = np.clip(3.6 * np.exp([seen.log_width, seen.log_height]) + 2, 4.5, loose[2:] + 2)
+    return np.array([*((seen.x, seen.y) - size / 2), *size])
 
 
 def as_filmed(sightings: Pass, rng: Generator) -> Flight:
     rows = []
     for each in _looks(sightings, rng):
-        seen = np.array(_tight_glimpse(each.patch, each.crop.boxes_from_image(each.box)))
+        box = _tightened(each.patch, each.crop.boxes_from_image(each.box))
+        seen = np.array(glimpse(each.patch, box))
         seen[:2] = carried(each.crop.points_to_image(seen[:2]), each.to_scene)
         seen[2:5] += np.array([2, 1, 1]) * math.log(each.crop.step)
         rows.append([each.time, *seen])
@@ -101,38 +103,50 @@ def _shrunk(each: Sighting, shrink: float, blur: float) -> tuple[np.ndarray, np.
     return Crop(left, top, _DOT_PATCH, _DOT_PATCH, shrink / crop.step).cut(alone), corner
 
 
+def _as_grey(levels: np.ndarray) -> Image:
+    return levels.clip(0, 255).astype(np.uint8)
+
+
 def from_further_off(sightings: Pass, spread: float, rng: Generator) -> Flight:
     """Through a new sensor, with new noise. `spread` is the target's, in pixels, as filmed."""
     resolved = spread > 1.1
     shrink = max(1, spread / log_uniform(rng, 0.35, 1.6)) if resolved else log_uniform(rng, 1, 2.5)
     blur, looks = rng.uniform(0.3, 0.55) * math.sqrt(shrink**2 - 1), _looks(sightings, rng)
     cuts = [_shrunk(each, shrink, blur) for each in looks]
-    contrast = log_uniform(rng, 20, 200)
+    contrast = log_uniform(rng, 12, 200)
     gain = contrast / max(1e-3, float(np.median([np.abs(cut).max() for cut, _ in cuts])))
     white = max(contrast, rng.uniform(130, 220))
-    noise, pattern, clutter = (contrast * log_uniform(rng, 0.004, 0.06) for _ in range(3))
+    noise, pattern, clutter = (contrast * log_uniform(rng, 0.004, top) for top in (0.08, 0.08, 0.4))
     fine, coarse = rng.standard_normal((2, _FIELD, _FIELD))
-    coarse = cv2.GaussianBlur(coarse, (0, 0), 2.5)
-    ground = np.tile(30 + pattern * fine + clutter * coarse / coarse.std(), (2, 2))
+    coarse = cv2.GaussianBlur(coarse, (0, 0), rng.uniform(1.5, 4))
+    ground = np.tile(40 + pattern * fine + clutter * coarse / coarse.std(), (2, 2))
     rows = []
     for each, (cut, corner) in zip(looks, cuts, strict=True):
         x, y = corner % _FIELD
-        patch = np.minimum(cut * gain, white) + ground[y : y + _DOT_PATCH, x : x + _DOT_PATCH]
-        patch = (patch + noise * rng.standard_normal(patch.shape)).clip(0, 255).astype(np.uint8)
-        loose = each.box / shrink + (*(-1 - corner), 2, 2)
-        seen = np.array(_tight_glimpse(patch, loose))
+        alone = np.minimum(cut * gain, white)
+        box = _tightened(_as_grey(alone + 40), each.box / shrink + (*(-1 - corner), 2, 2))
+        behind = ground[y : y + _DOT_PATCH, x : x + _DOT_PATCH]
+        patch = _as_grey(alone + behind + noise * rng.standard_normal(alone.shape))
+        seen = np.array(glimpse(patch, box + rng.normal(0, 0.3, 4)))
         seen[:2] = carried((seen[:2] + corner) * shrink, each.to_scene) / shrink
         rows.append([each.time, *seen])
     return np.array(rows)
 
 
-def _as_on_autopilot(flight: Flight, rng: Generator) -> None:
-    """The filmed drones were all flown by hand. One can also hover, or hold a course."""
+def _steadied(flight: Flight, on_course: bool, rng: Generator) -> None:
+    """The filmed drones were flown by hand. One can also hover, or hold a course."""
     times, path = flight[:, 0] - flight[0, 0], flight[:, 1:3]
     steady = path - cv2.blur(path, (1, 3), borderType=cv2.BORDER_REPLICATE)
     steady[[0, -1]] = 0
-    course = np.outer(times, path[-1] - path[0]) / times[-1] * (rng.random() < 0.35)
+    course = np.outer(times, path[-1] - path[0]) / times[-1] * on_course
     path[:] = course + steady.clip(-0.1, 0.1) + (path - course) * log_uniform(rng, 0.03, 0.3)
+
+
+def _flapping(flight: Flight, rng: Generator) -> None:
+    """Most of the filmed birds soar. One that commutes beats its wings and holds its course."""
+    beat = np.sin(2 * np.pi * (rng.uniform(2, 8) * flight[:, 0] + rng.random()))
+    depth = log_uniform(rng, 0.2, 0.7)
+    flight[:, 2:6] += np.outer(beat, depth * rng.uniform((0, 1, -0.2, 0), (0.4, 1, 0.2, 0.4)))
 
 
 def excerpt(flight: Flight, kind: int, rng: Generator) -> Flight:
@@ -144,7 +158,10 @@ def excerpt(flight: Flight, kind: int, rng: Generator) -> Flight:
         part[:] = part[::-1]
         part[:, 0] *= -1
     if kind == DRONE and rng.random() < 0.15:
-        _as_on_autopilot(part, rng)
+        _steadied(part, rng.random() < 0.5, rng)
+    if kind == _BIRD and rng.random() < 0.2:
+        _steadied(part, True, rng)
+        _flapping(part, rng)
     if rng.random() < 0.05:  # a pan that was not seen
         part[rng.integers(count) :, 1:3] += rng.normal(0, 8, 2)
     part[:, 0] *= math.exp(rng.normal(0, 0.1))

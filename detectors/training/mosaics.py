@@ -22,7 +22,9 @@ _TARGET_SHARE = 0.8  # of tiles
 _MIN_VISIBLE = 0.4  # of a box's area, for it to stay labelled at a tile's edge
 _PASTE_ATTEMPTS = 3
 _HOVERING_SHARE = 0.2  # of tiles: their targets have not moved, and must be found by looks alone
-_DIM_SHARE = 0.3  # of the moving targets that are pasted
+_DIM_SHARE = 0.4  # of the small, moving targets that are pasted
+_DIM_SIDE = 22  # px; a larger dim patch would look like cloud
+_GHOST_SHARE = 0.12  # of tiles: a target has left, and is still in the background
 _MAX_MISTAKES = 6000
 
 
@@ -49,7 +51,7 @@ def _land(
 ) -> Boxes | None:
     """Paste a target where there is room, and its trail into the past. Returns its box."""
     size, before = target.box[2:] / step + 6, scene[..., 0].copy()
-    dim = not hovering and rng.random() < _DIM_SHARE
+    dim = not hovering and max(size) < _DIM_SIDE and rng.random() < _DIM_SHARE
     for _ in range(_PASTE_ATTEMPTS):
         spot = rng.uniform(0.12, 0.88, 2) * before.shape[::-1]
         if overlap_areas(as_boxes([*(spot - size / 2), *size]), taken).any():
@@ -60,6 +62,13 @@ def _land(
             scene[..., 1:] += trail[..., None]
             return pasted[0]
     return None
+
+
+def _haunt(past: np.ndarray, target: Target, rng: Generator) -> None:
+    if target.matte is not None:
+        x, y = rng.random(2) * past.shape[::-1]
+        step = augment.pasting_step(rng, max(target.box[2:]))
+        augment.paste(past, target, x, y, step, rng, dim=rng.random() < 0.5)
 
 
 class MosaicMaker:
@@ -93,6 +102,8 @@ class MosaicMaker:
         scene = pasts.scene_and_past(still, view, hovering, rng)[..., : self._channels]
         if rng.random() < 0.06:
             augment.add_overlay(scene, rng)
+        if self._channels > 1 and rng.random() < _GHOST_SHARE:
+            _haunt(scene[..., 1], self._corpus.random_target(rng), rng)
         if moved and (box := _land(scene, target, target_step, boxes, hovering, rng)) is not None:
             boxes, classes = np.concatenate([boxes, box]), np.append(classes, target.kind)
         if rng.random() < 0.5:

@@ -7,10 +7,14 @@ import threading
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import save_file
 
+from detectors.backends import Device
+from detectors.models import Models
+from detectors.networks import load_network, with_motion
 from detectors.training.corpus import Corpus
 from detectors.training.loop import WEIGHTS, Run
-from detectors.training.matting import lift
+from detectors.training.matting import lift, lift_by_mask
 from detectors.training.mosaics import MosaicMaker
 from detectors.training.recipe import Recipe
 from detectors.weights import load_weights
@@ -36,9 +40,9 @@ def corpus(sequence):
 def test_the_shipped_recipes_use_no_held_out_data():
     recipes = [
         load_settings(ROOT / "configs" / f"{name}.yaml", Recipe)
-        for name in ("irwt-yolo", "arfc-wahnet")
+        for name in ("irwt-yolo", "arfc-wahnet", "flight")
     ]
-    assert len(recipes) == 2
+    assert len(recipes) == 3
     for data_set in (data_set for each in recipes for data_set in each.data):
         assert data_set.path not in ("halmstad", "antiuav") and "val" not in data_set.path
 
@@ -67,12 +71,66 @@ def test_a_loose_box_is_tightened(seed):
 def test_mosaic_labels_lie_on_their_targets(corpus):
     maker, rng = MosaicMaker(corpus, pasted=0.5), np.random.default_rng(0)
     spreads = []
-    for image, labels in (maker.make(256, rng) for _ in range(20)):
+    for (image,), labels in (maker.make(256, rng) for _ in range(20)):
         assert (labels.boxes >= 0).all() and (
             labels.boxes[:, :2] + labels.boxes[:, 2:] < 256.01
         ).all()
         spreads += [np.ptp(image[y : y + h, x : x + w]) for x, y, w, h in labels.boxes.astype(int)]
     assert len(spreads) > 80 and min(spreads) > 20
+
+
+def test_in_the_background_channel_most_targets_have_moved_and_some_hover(sequence):
+    corpus = Corpus(recipe("irwt-yolo").data, sequence.parent, backgrounds=True)
+    maker, rng, changes = MosaicMaker(corpus, 0.5, channels=2), np.random.default_rng(0), []
+    for (image, past), labels in (maker.make(256, rng) for _ in range(20)):
+        for x, y, w, h in labels.boxes.astype(int):
+            now, before = (each[y : y + h, x : x + w].astype(int) for each in (image, past))
+            changes.append(np.ptp(now - before) / np.ptp(now))
+    assert 0.6 < np.mean(np.array(changes) > 0.4) < 0.9
+
+
+def test_a_target_in_clutter_is_lifted_by_its_mask():
+    image = np.tile(np.repeat(np.uint8([60, 110]), 16), (32, 1))
+    mask = np.zeros(image.shape, bool)
+    mask[14:18, 10:22] = True
+    image[mask] = 230
+    matte = lift_by_mask(image, np.array([9, 13, 14, 6]), mask)
+    assert matte.tight_box().tolist() == [[9, 13, 14, 6]] and matte.contrast > 100
+
+
+def test_refined_labels_replace_the_published_ones(sequence, tmp_path):
+    target = {"method": "sam", "published": [0, 0, 9, 9], "box": [9, 19, 5, 4]}
+    heading = {"format": "irwatch-refined-labels", "version": 1, "labelled_by": "model"}
+    lines = [
+        heading | {"settings": {}},
+        {"name": "flight/10", "targets": [target | {"corner": [10, 20], "mask": ["111", "010"]}]},
+        {"name": "flight/20", "targets": [target | {"method": "rejected"}]},
+    ]
+    (tmp_path / "refined.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    plan = recipe("irwt-yolo", data=[{"path": "flight", "refined": str(tmp_path)}])
+    corpus, rng = Corpus(plan.data, sequence.parent), np.random.default_rng(0)
+    (still,) = {id(each): each for each in (corpus.random_still(rng) for _ in range(20))}.values()
+    assert still.labels.boxes.tolist() == [target["box"]]
+    assert np.argwhere(still.labels.mask).tolist() == [[20, 10], [20, 11], [20, 12], [21, 11]]
+
+
+def test_one_channel_weights_still_run_and_can_go_on_to_learn_motion(sequence, tmp_path):
+    plan = recipe("irwt-yolo", steps=1)
+    corpus = Corpus(plan.data, sequence.parent, backgrounds=True)
+    list(Run(plan, tmp_path, CPU).train(corpus, threading.Event()))
+    # The header as the first release wrote it.
+    old = load_weights(tmp_path / WEIGHTS)
+    header = old.header.model_dump_json(exclude={"shape": {"motion"}})
+    save_file(old.parameters, tmp_path / "old.safetensors", {"irwatch": header})
+    old, images = load_weights(tmp_path / "old.safetensors"), torch.rand(1, 2, 64, 64) * 255
+    torch.testing.assert_close(
+        load_network(with_motion(old))(images), load_network(old)(images[:, :1])
+    )
+    image = np.zeros((64, 64), np.uint8)
+    Models.load(Device.CPU, [old.path]).detector.search(image, background=image)
+    moving = recipe("irwt-yolo", steps=2, motion=True)
+    list(Run(moving, tmp_path / "new", CPU, old).train(corpus, threading.Event()))
+    assert load_weights(tmp_path / "new" / WEIGHTS).parameters["stem.conv.weight"][:, 1].any()
 
 
 @pytest.mark.parametrize("network", ["irwt-yolo", "arfc-wahnet"])

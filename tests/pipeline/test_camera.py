@@ -22,7 +22,7 @@ BOTTOM = [[0, 0.9], [1, 0.9], [1, 1], [0, 1]]
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_drone_alerts_once_and_the_birds_do_not(models, seed):
-    images, labels = simulate(170, seed=seed, fps=15, width=480, height=384)
+    images, labels = simulate(178, seed=seed, fps=15, width=480, height=384)
     pipeline = CameraPipeline("a", models)
     results = [pipeline.process(Frame(n, n / 15, image)) for n, image in enumerate(images)]
     start, *updates, end = (event for result in results for event in result.events)
@@ -35,7 +35,7 @@ def test_the_drone_alerts_once_and_the_birds_do_not(models, seed):
 
 @pytest.mark.parametrize(("fps", "interval"), [(9, 0.125), (25, 0.125), (60, 0.125), (25, 0)])
 def test_searches_and_masks_keep_their_intervals(models, fps, interval):
-    spied = Models(Mock(wraps=models.detector), Mock(wraps=models.refiner))
+    spied = Models(Mock(wraps=models.detector), Mock(wraps=models.refiner), models.flight)
     pipeline, searched, refined = CameraPipeline("a", spied, interval), [], []
     for index, image in enumerate(simulate(fps, first=2 * fps, fps=fps, birds=0)[0]):
         spied.detector.reset_mock()
@@ -152,7 +152,7 @@ def test_a_crowded_picture_costs_bounded_work_and_is_forgotten(models, kind):
         np.clip(rng.normal(base, noise, spots.shape), 0, 255).astype(np.uint8) for _ in range(12)
     ]
     images += simulate(24, drones=0, birds=0)[0]
-    spied = Models(models.detector, Mock(wraps=models.refiner))
+    spied = Models(models.detector, Mock(wraps=models.refiner), models.flight)
     results = run(spied, images)
     assert max(len(call.args[1]) for call in spied.refiner.refine.call_args_list) <= MAX_REFINED
     assert max(len(result.line["tracks"]) for result in results) <= MAX_TRACKS
@@ -172,9 +172,8 @@ def test_in_raw_counts_a_cold_target_is_tracked_but_alerts_only_when_it_is_clear
     score, bits, level
 ):
     detector, events = Mock(), []
-    pipeline = CameraPipeline(
-        "a", Models(detector, Mock(refine=lambda _, boxes: [None] * len(boxes))), 0
-    )
+    refiner = Mock(refine=lambda _, boxes: [None] * len(boxes))
+    pipeline = CameraPipeline("a", Models(detector, refiner, lambda _: np.eye(4)[DRONE]), 0)
     for index in range(40):
         image = np.full((64, 128), 130, np.uint8)
         image[31:34, 12 + index : 18 + index] = level

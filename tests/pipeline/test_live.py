@@ -36,11 +36,11 @@ def camera(side, fps):
 
 @contextmanager
 def watching(sources, search, tmp_path):
-    def detect(image):
+    def detect(image, background):
         search(image)
         return Detections.none()
 
-    models = Models(Mock(search=detect), Mock(refine=lambda *_: []))
+    models = Models(Mock(search=detect), Mock(refine=lambda *_: []), Mock())
     site = Site(cameras=dict.fromkeys(sources, Camera(source="sim")), search_interval=0)
     stop = threading.Event()
     with open_outlets(site, Access(), tmp_path) as outlets, ThreadPoolExecutor() as pool:

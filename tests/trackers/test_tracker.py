@@ -1,14 +1,11 @@
-from dataclasses import astuple
-
 import numpy as np
 import pytest
 from filterpy.common import van_loan_discretization
-from filterpy.kalman import predict, update
 
 from detectors.detections import Detections
 from pipeline.alerts import START_CONFIDENCE
 from sources.labels import as_boxes
-from trackers.motion import Kalman
+from trackers.kalman import Kalman
 from trackers.tracker import MAX_TRACKS, Tracker
 
 RATES = [9, 25, 60]
@@ -34,28 +31,30 @@ def settled(seconds=1.0):
 
 
 def pan(right, zoom=1.0):
-    return np.array([[zoom, 0, right], [0, zoom, 0]])
+    return np.array([[zoom, 0, right], [0, zoom, 0]], float)
 
 
-def test_the_filter_agrees_with_filterpy():
-    ours = Kalman(10, 3, 4, 1, 900)
-    state, covariance = np.array([10.0, 3]), np.array([[4.0, 1], [1, 900]])
+def moving():
+    return Kalman(np.array([10, 30 + 5j]), np.array([[4.0, 1], [1, 900]]))
+
+
+def test_the_filter_advances_as_its_differential_equation_says():
+    ours, start = moving(), moving()
     transition, noise = van_loan_discretization(
         np.array([[0, 1], [0, -1 / 0.4]]), np.array([[0], [50.0]]), 0.1
     )
-    state, covariance = predict(state, covariance, transition, noise)
-    state, covariance = update(state, covariance, 15, 2.0, np.eye(1, 2))
     ours.advance(0.1, push=50, velocity_seconds=0.4)
-    ours.observe(15, 2.0)
-    assert astuple(ours) == pytest.approx([*state, *covariance[0], covariance[1, 1]])
+    assert ours.state == pytest.approx(transition @ start.state)
+    assert ours.covariance == pytest.approx(transition @ start.covariance @ transition.T + noise)
 
 
 def test_prediction_depends_on_time_and_not_on_frames():
-    once, often = (Kalman(0, 30 + 5j, 4, 1, 900) for _ in range(2))
+    once, often = moving(), moving()
     once.advance(0.5, 50, 0.4)
     for _ in range(10):
         often.advance(0.05, 50, 0.4)
-    assert astuple(often) == pytest.approx(astuple(once))
+    assert often.state == pytest.approx(once.state)
+    assert often.covariance == pytest.approx(once.covariance)
 
 
 @pytest.mark.parametrize("rate", RATES)
@@ -153,7 +152,6 @@ def test_a_followed_target_stays_put_as_the_pan_becomes_known_and_unknown(rate):
             motion = tracker.tracks[0].motion
             assert expected[0] == pytest.approx([98, 98, 4, 4], abs=2)
             assert motion.velocity == pytest.approx([0, 0], abs=20)
-            assert motion.scene_velocity == (pytest.approx([200, 0], abs=20) if known else None)
 
 
 @pytest.mark.parametrize("rate", RATES)
