@@ -10,8 +10,8 @@ import numpy as np
 from scipy.fft import dstn, idstn
 from scipy.ndimage import gaussian_filter1d
 
-from sources.identities import Target, link
 from sources.frame import Frame, Image
+from sources.identities import Target, link
 from sources.labels import CLASSES, Boxes, Labels, as_boxes, centres, overlap_areas
 
 _EVERY_CLASS = range(len(CLASSES))

@@ -13,8 +13,8 @@ from detectors.models import Models
 from pipeline.cli.common import WeightsOption
 from pipeline.defaults import FPS
 from pipeline.evaluation.drones import OVERDUE_SECONDS, Departure, departures
-from sources.identities import link
 from pipeline.evaluation.outcome import evaluate_frames
+from sources.identities import link
 from sources.labels import DRONE, Labels, as_boxes
 from sources.recordings import Recording
 

@@ -10,7 +10,13 @@ from detectors.backends import Device, open_backend, resolve_device
 from detectors.detector import WINDOW, Detector
 from detectors.flight.classifier import FlightClassifier
 from detectors.refiner import Refiner
-from detectors.weights import SHIPPED_DETECTOR, SHIPPED_FLIGHT, SHIPPED_SEGMENTER, Weights, load_weights
+from detectors.weights import (
+    SHIPPED_DETECTOR,
+    SHIPPED_FLIGHT,
+    SHIPPED_SEGMENTER,
+    Weights,
+    load_weights,
+)
 from sources.errors import InputError
 from sources.labels import as_boxes
 

@@ -63,5 +63,7 @@ class Refiner:
 
     def segment(self, image: Image) -> Mask:
         """The mask of a whole image, for weights that were trained to search one."""
-        logits = self.backend(padded(image, self.backend.header.image_shape.multiple)[None, None])[0]
+        logits = self.backend(padded(image, self.backend.header.image_shape.multiple)[None, None])[
+            0
+        ]
         return logits[0, 0, : image.shape[0], : image.shape[1]] > 0

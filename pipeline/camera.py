@@ -183,7 +183,8 @@ class CameraPipeline:
             track.log.look(frame.image, track.detected, frame.time)
         due = [t for t in visible if t.log.long_enough and self._due(t.judged_at, JUDGE_INTERVAL)]
         for track in sorted(due, key=lambda track: track.judged_at)[:MAX_JUDGED]:
-            track.evidence.flew(self._models.flight(track.log.flight), track.motion.extent)
+            answer = self._models.flight(track.log.flight)
+            track.evidence.flew(frame.time - track.judged_at, answer)
             track.judged_at = frame.time
 
     def _line(self, frame: Frame) -> TracksMessage:

@@ -19,8 +19,10 @@ _MISS_WEIGHT = 0.5
 _COLD_SCORES = (0.5, 0.8)
 # The looks and the flight are multiplied, each raised to a power. A dot has no shape to go by;
 # a near target has, and is often followed by a camera whose turning cannot be seen.
-_SIZES = (6.0, 20.0)  # px
-_LOOKS_POWERS, _FLIGHT_POWERS = (0.6, 1.0), (1.0, 0.4)
+_SIZES = (5.5, 12.0)  # px
+_LOOKS_POWERS, _FLIGHT_POWERS = (0.5, 1.5), (1.0, 0.4)
+_UNSURE_SECONDS = (1.0, 0.0)  # of flight, after which a class has half of its certainty
+_FLIGHT_SECONDS = 1.5  # over which the flight classifier's answers are averaged
 _LEAST_SHARE = 0.02  # neither may rule a class out alone
 
 
@@ -29,9 +31,8 @@ class Evidence:
 
     def __init__(self) -> None:
         self._looks = np.zeros(len(CLASSES))
-        self._flight = np.ones(len(CLASSES))
-        self._looks_power = _LOOKS_POWERS[0]
-        self._watched = self._seen = 0.0
+        self._flight = np.full(len(CLASSES), 1 / len(CLASSES))
+        self._watched = self._seen = self._age = 0.0
         self._trusted = 0.0  # the part of what was seen that coldness has not put in doubt
         self.label = UNKNOWN
         self._certainty = 0.0  # of the label, if it is a target at all
@@ -44,28 +45,37 @@ class Evidence:
         self._watched = self._watched * kept + look
         return look
 
-    def _decide(self) -> None:
-        if total := self._looks.sum():
-            odds = (self._looks / total + _LEAST_SHARE) ** self._looks_power * self._flight
-            self.label, self._certainty = CLASSES[odds.argmax()], float(odds.max() / odds.sum())
-
     def seen(
         self, seconds: float, score: float, class_shares: np.ndarray, cold: bool = False
     ) -> None:
-        gained = self._watch(seconds, 1.0) * min(1.0, score / _CERTAIN_SCORE)
+        look = self._watch(seconds, 1.0)
+        gained = look * min(1.0, score / _CERTAIN_SCORE)
         self._seen += gained
         self._trusted += gained * (float(np.interp(score, _COLD_SCORES, (0, 1))) if cold else 1)
         self._looks = self._looks * math.exp(-seconds / _CLASS_SECONDS) + gained * class_shares
-        self._decide()
+        self._age += look
+
+    def decide(self, extent: float) -> None:
+        """Weigh the looks and the flight of a target that is this many pixels across."""
+        if not (total := self._looks.sum()):
+            return
+        near = min(max((extent - _SIZES[0]) / (_SIZES[1] - _SIZES[0]), 0), 1)
+        looks_power, flight_power, unsure = (
+            far + near * (close - far)
+            for far, close in (_LOOKS_POWERS, _FLIGHT_POWERS, _UNSURE_SECONDS)
+        )
+        odds = (self._looks / total + _LEAST_SHARE) ** looks_power
+        odds *= (self._flight + _LEAST_SHARE) ** flight_power
+        best = odds.argmax()
+        self.label = CLASSES[best]
+        self._certainty = float(odds[best] / odds.sum()) * self._age / (self._age + unsure)
 
     def missed(self, seconds: float) -> None:
         self._watch(seconds, _MISS_WEIGHT)
 
-    def flew(self, class_shares: np.ndarray, extent: float) -> None:
-        """The flight classifier's answer, which replaces its last one."""
-        self._flight = (class_shares + _LEAST_SHARE) ** np.interp(extent, _SIZES, _FLIGHT_POWERS)
-        self._looks_power = float(np.interp(extent, _SIZES, _LOOKS_POWERS))
-        self._decide()
+    def flew(self, seconds: float, class_shares: np.ndarray) -> None:
+        """The flight classifier's answer, `seconds` after its last."""
+        self._flight += (class_shares - self._flight) * -math.expm1(-seconds / _FLIGHT_SECONDS)
 
     @property
     def confidence(self) -> float:

@@ -48,6 +48,12 @@ class Track:
             self._origin = carried(self._origin, camera)
             self.log.camera_moved(camera)
 
+    def jumped(self, box: np.ndarray) -> None:
+        """A jump may only be from one piece of scenery to another, so it is no sign of flight."""
+        before = self.motion.centre
+        self.motion.restart(box)
+        self._origin += self.motion.centre - before
+
     def sighted(self, box: np.ndarray, time: float) -> None:
         self.motion.observe(box, time - self.seen_at)
         self.detected, self.seen_at, self.coasting = box, time, False

@@ -13,6 +13,7 @@ from trackers.warmth import is_cold
 
 STRONG_SCORE = 0.3  # a weaker detection can hold a track, but cannot start one
 CONFIRM_PRESENCE = 0.3
+CONFIRM_STILL_PRESENCE = 0.6  # what is faint and has never moved is scenery
 TENTATIVE_COAST_SECONDS = 0.13
 COAST_SECONDS = 1.0
 FADED_PRESENCE = 0.15
@@ -96,7 +97,7 @@ class Tracker:
         slack = _JERK_PIXELS * np.outer(swung, found.scores[free] >= _JERK_SCORE)
         for which, position in match_after_jump(lost, found.boxes[free], slack):
             rows[lost[which]] = free[position]
-            lost[which].motion.restart(found.boxes[free[position]])
+            lost[which].jumped(found.boxes[free[position]])
         return rows
 
     def _most_are_seen(self, lost: list[Track]) -> bool:
@@ -108,12 +109,16 @@ class Tracker:
         track.sighted(box, self._time)
         cold = white_hot is not None and is_cold(white_hot, box)
         track.evidence.seen(self._elapsed, float(found.scores[row]), found.class_shares[row], cold)
+        track.evidence.decide(track.motion.extent)
 
     def _confirm(self, sighted: list[Track]) -> None:
         for track in sighted:
             if track.evidence.presence < CONFIRM_PRESENCE:
                 continue
-            if lost := self._lost_as(track):
+            lost = self._lost_as(track)
+            if not (lost or track.arrived or track.evidence.presence >= CONFIRM_STILL_PRESENCE):
+                continue
+            if lost:
                 lost.motion, lost.seen_at, lost.coasting = track.motion, self._time, False
                 self.tracks.remove(track)
             else:

@@ -13,7 +13,7 @@ from sources.frame import Image
 from sources.labels import Boxes, as_boxes
 
 _RESOLVED_STEP = 1.6
-_DISTANT_SIDES = (6.0, 16.0)  # px
+_DISTANT_SIDES, _DOT_SIDES = (6.0, 16.0), (4.0, 6.5)  # px
 # The least contrast of a pasted target: in grey levels, and in multiples of the clutter under it.
 _PLAIN, _DIM = (14.0, 5.0), (7.0, 1.0)
 _BLACK_HOT_SHARE = 0.3  # a picture does not say its polarity, so the networks learn both
@@ -35,6 +35,8 @@ def pasting_step(rng: Generator, target_side: float) -> float:
     """Near targets are often moved far away: some airframes were only ever filmed close up."""
     if target_side > _RESOLVED_STEP * _DISTANT_SIDES[1] and rng.random() < 0.6:
         return target_side / log_uniform(rng, *_DISTANT_SIDES)
+    if target_side > _RESOLVED_STEP * _DOT_SIDES[1] and rng.random() < 0.3:
+        return target_side / log_uniform(rng, *_DOT_SIDES)
     return random_step(rng, target_side)
 
 

@@ -58,7 +58,9 @@ def _land(
             continue
         if pasted := augment.paste(scene[..., 0], target, spot[0], spot[1], step, rng, dim):
             added = scene[..., 0] - before
-            trail = added if hovering else pasts.trail(added, max(size) * (0.7 if dim else 0.1), rng)
+            trail = (
+                added if hovering else pasts.trail(added, max(size) * (0.7 if dim else 0.1), rng)
+            )
             scene[..., 1:] += trail[..., None]
             return pasted[0]
     return None

@@ -31,7 +31,9 @@ def _targets_alone(cut: Image, boxes: Boxes, rng: Generator) -> np.ndarray:
         if x + width < 0 or y + height < 0 or x > cut.shape[1] or y > cut.shape[0]:
             continue
         reach = np.array([width, height]) * rng.uniform(0.7, 1.1, 2) + 2
-        far = ((columns - x - width / 2) / reach[0]) ** 2 + ((rows - y - height / 2) / reach[1]) ** 2
+        far = ((columns - x - width / 2) / reach[0]) ** 2 + (
+            (rows - y - height / 2) / reach[1]
+        ) ** 2
         side = min(2 * round(max(width, height) * 0.9) + 5, 99)
         excess = cut.astype(np.float32) - cv2.medianBlur(cut, side)
         added += (excess - excess.clip(-_NOISE, _NOISE)) * np.clip(2 - 1.5 * far, 0, 1)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from detectors.measures import count_matches
-from sources.identities import Target, link
 from pipeline.evaluation.matching import on_boxes
 from pipeline.evaluation.outcome import Outcome
 from pipeline.messages import AlertEvent
+from sources.identities import Target, link
 from sources.labels import DRONE, as_boxes
 
 OVERDUE_SECONDS = 5.0  # a recording that stops sooner after the drone cannot show a late end

@@ -8,10 +8,10 @@ from itertools import groupby
 import numpy as np
 
 from pipeline.evaluation.drones import starts_on
-from sources.identities import Target, link
 from pipeline.evaluation.matching import is_true, on_boxes
 from pipeline.evaluation.outcome import Outcome
 from pipeline.messages import AlertEvent
+from sources.identities import Target, link
 from sources.labels import CLASSES, DRONE, as_boxes
 
 SHOWN = 12  # of each kind

@@ -1,3 +1,4 @@
+from itertools import islice
 from unittest.mock import Mock
 
 import cv2
@@ -7,12 +8,12 @@ import pytest
 from detectors.detections import Detections
 from detectors.models import Models
 from pipeline.camera import MAX_REFINED, MOVED, CameraPipeline
-from pipeline.evaluation.halmstad import on_labels
+from pipeline.evaluation.matching import on_boxes, on_labels
 from pipeline.regions import Regions
 from pipeline.site import WatchSettings
 from sources.frame import Frame
-from sources.labels import DRONE
-from sources.simulator import SimulatedCamera
+from sources.labels import DRONE, as_boxes, ious
+from sources.simulator import Flight, SimulatedCamera
 from tests.support import simulate
 from trackers.tracker import MAX_TRACKS
 
@@ -184,3 +185,45 @@ def test_in_raw_counts_a_cold_target_is_tracked_but_alerts_only_when_it_is_clear
         events += (result := pipeline.process(Frame(index, index / 25, image, bits=bits))).events
     assert [track["label"] for track in result.line["tracks"]] == ["drone"]
     assert bool(events) == ((score, bits, level) != (0.55, 16, 90))
+
+
+class Hovering(SimulatedCamera):
+    """Its drone stops `arrives` seconds in, and stays. 0 has it there from the start."""
+
+    def __init__(self, seed, arrives, contrast):
+        super().__init__(seed, 320, 256, fps=9, birds=0)
+        self.arrives, self.contrast = arrives, contrast
+
+    def flights(self, cycle):
+        outer = self
+
+        class Stopping(Flight):
+            def position(self, time, width, height):
+                return 160 - 30 * max(0, outer.arrives - time), 70
+
+        return [Stopping("drone", 0, 1, False, (0, 0), 14, self.contrast, 0)]
+
+
+@pytest.mark.parametrize(("arrives", "contrast"), [(0, 110), (3, 110), (3, 35)])
+def test_a_drone_that_hovers_for_a_minute_keeps_one_track_and_one_alert(models, arrives, contrast):
+    pipeline, frames = CameraPipeline("a", models), Hovering(1, arrives, contrast).frames()
+    results = [pipeline.process(frame) for frame in islice(frames, 9 * (60 + arrives))]
+    assert kinds(results) == ["start"] == kinds(results[: 9 * 3])
+    listed = [[track["id"] for track in result.line["tracks"]] for result in results[9 * 3 :]]
+    assert all(listed[0][0] in ids for ids in listed)
+
+
+def test_a_dim_drone_over_rough_ground_is_found_by_its_motion(models):
+    rng, pipeline = np.random.default_rng(0), CameraPipeline("a", models)
+    ground = 120 + 60 * cv2.GaussianBlur(rng.normal(0, 1, (256, 320)), (0, 0), 2)
+    followed = seen_in_a_still = 0
+    for index in range(75):
+        drone, x = np.zeros(ground.shape), 40 + 2 * index
+        drone[100:103, x : x + 6] = 24
+        scene = ground + cv2.GaussianBlur(drone, (0, 0), 0.7) + rng.normal(0, 1, ground.shape)
+        image, truth = scene.astype(np.uint8), as_boxes([x - 1, 99, 8, 5])
+        tracks = pipeline.process(Frame(index, index / 25, image)).line["tracks"]
+        followed += on_boxes(tracks, truth).any()
+        if index % 5 == 0:
+            seen_in_a_still += 5 * ious(models.detector.search(image, 0.3).boxes, truth).any()
+    assert followed > 55 and seen_in_a_still < 30
