@@ -75,6 +75,12 @@ def describe(track: Track, zones: list[str] | None, bearing: Bearing) -> TrackRe
     return record
 
 
+def _in_view(track: Track, frame: Frame) -> bool:
+    """A track that has coasted out of the picture is kept in case it returns, but not listed."""
+    (x, y), (height, width) = track.motion.centre, frame.image.shape
+    return not track.coasting or (0 <= x <= width and 0 <= y <= height)
+
+
 class CameraPipeline:
     def __init__(
         self,
@@ -181,14 +187,16 @@ class CameraPipeline:
         visible = [track for track in self._tracker.tracks if not track.coasting]
         for track in visible:
             track.log.look(frame.image, track.detected, frame.time)
-        due = [t for t in visible if t.log.long_enough and self._due(t.judged_at, JUDGE_INTERVAL)]
+        ready = [track for track in visible if track.confirmed and track.log.long_enough]
+        due = [track for track in ready if self._due(track.judged_at, JUDGE_INTERVAL)]
         for track in sorted(due, key=lambda track: track.judged_at)[:MAX_JUDGED]:
             answer = self._models.flight(track.log.flight)
             track.evidence.flew(frame.time - track.judged_at, answer)
             track.judged_at = frame.time
 
     def _line(self, frame: Frame) -> TracksMessage:
-        tracks, pointing = self._tracker.confirmed, self._pointing
+        tracks = [track for track in self._tracker.confirmed if _in_view(track, frame)]
+        pointing = self._pointing
         pointing.look(frame, bool(tracks))
         line: TracksMessage = {
             "camera": self.name,

@@ -26,6 +26,11 @@ _FLIGHT_SECONDS = 1.5  # over which the flight classifier's answers are averaged
 _LEAST_SHARE = 0.02  # neither may rule a class out alone
 
 
+def ramp(value: float, low: float, high: float) -> float:
+    """0 up to `low`, rising to 1 at `high`."""
+    return min(max((value - low) / (high - low), 0.0), 1.0)
+
+
 class Evidence:
     """Seconds of fading evidence, out of all the seconds watched."""
 
@@ -35,6 +40,7 @@ class Evidence:
         self._watched = self._seen = self._age = 0.0
         self._trusted = 0.0  # the part of what was seen that coldness has not put in doubt
         self.label = UNKNOWN
+        self.usual_score = 0.0
         self._certainty = 0.0  # of the label, if it is a target at all
 
     def _watch(self, seconds: float, weight: float) -> float:
@@ -48,18 +54,19 @@ class Evidence:
     def seen(
         self, seconds: float, score: float, class_shares: np.ndarray, cold: bool = False
     ) -> None:
-        look = self._watch(seconds, 1.0)
+        look = max(self._watch(seconds, 1.0), 1e-9)
         gained = look * min(1.0, score / _CERTAIN_SCORE)
         self._seen += gained
-        self._trusted += gained * (float(np.interp(score, _COLD_SCORES, (0, 1))) if cold else 1)
+        self._trusted += gained * (ramp(score, *_COLD_SCORES) if cold else 1)
         self._looks = self._looks * math.exp(-seconds / _CLASS_SECONDS) + gained * class_shares
         self._age += look
+        self.usual_score += (score - self.usual_score) * look / min(self._age, _PRESENCE_SECONDS)
 
     def decide(self, extent: float) -> None:
         """Weigh the looks and the flight of a target that is this many pixels across."""
         if not (total := self._looks.sum()):
             return
-        near = min(max((extent - _SIZES[0]) / (_SIZES[1] - _SIZES[0]), 0), 1)
+        near = ramp(extent, *_SIZES)
         looks_power, flight_power, unsure = (
             far + near * (close - far)
             for far, close in (_LOOKS_POWERS, _FLIGHT_POWERS, _UNSURE_SECONDS)

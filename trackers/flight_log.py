@@ -2,6 +2,8 @@
 
 import math
 from collections import deque
+from itertools import islice
+from statistics import median
 
 import cv2
 import numpy as np
@@ -11,6 +13,7 @@ from detectors.flight.glimpse import glimpse
 from sources.camera_motion import STILL, Similarity, carried, compose
 from sources.frame import Image
 
+_CLEARANCE_LOOKS = 20
 _ZOOM_LIMIT = 0.25  # of the logarithm; past it, earlier looks are at another scale
 
 
@@ -18,6 +21,7 @@ class FlightLog:
     def __init__(self) -> None:
         self._rows: deque[list[float]] = deque(maxlen=MOST_LOOKS)
         self._to_scene = STILL
+        self.clearance = math.inf  # its contrast over the clutter round it, lately
 
     def camera_moved(self, camera: Similarity) -> None:
         self._to_scene = compose(self._to_scene, cv2.invertAffineTransform(camera))
@@ -30,6 +34,8 @@ class FlightLog:
             return
         seen = glimpse(image, box)
         self._rows.append([time, *carried(np.array(seen[:2]), self._to_scene), *seen[2:]])
+        latest = islice(reversed(self._rows), _CLEARANCE_LOOKS)
+        self.clearance = math.exp(median(contrast - clutter for *_, contrast, clutter in latest))
 
     @property
     def long_enough(self) -> bool:

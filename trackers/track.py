@@ -6,12 +6,16 @@ import numpy as np
 
 from detectors.refiner import Silhouette
 from sources.camera_motion import STILL, carried
-from trackers.evidence import Evidence
+from trackers.evidence import Evidence, ramp
 from trackers.flight_log import FlightLog
 from trackers.motion import Motion
 
-STILL_WEIGHT = 0.55  # of its confidence: what has never moved is usually scenery
-
+# What has never moved is usually scenery. It keeps this much of its confidence if it merges with
+# its surroundings, and this much if it stands clear of them, as a hovering drone does.
+_STILL_WEIGHTS = (0.25, 0.75)
+_CLEARANCES = (3.0, 6.0)  # its contrast over the clutter round it: from merging to standing clear
+_UNMISTAKABLE_SCORES = (0.65, 0.8)  # which do as well as standing clear
+_CLOUD_SIZES = (16.0, 30.0)  # px; cloud moves too, so for anything this large moving is not enough
 # Further than the box on a still object jitters, or on a large patch of cloud drifts.
 _MOVED_PIXELS, _MOVED_BY_AREA = 1.5, 0.015
 
@@ -21,13 +25,13 @@ class Track:
         self.id = 0  # numbered from 1 when confirmed
         self.motion = Motion(box)
         self.evidence = Evidence()
+        self.log = FlightLog()
         self.born_at = self.seen_at = time
         self.coasting = False  # it was not detected in the latest frame
         self.detected = box  # the latest detection, unfiltered
-        self.log = FlightLog()
         self.refined_at = self.judged_at = -math.inf
         self._silhouette: Silhouette | None = None  # relative to the centre, so it moves with it
-        self._origin = self.motion.centre.copy()
+        self._origin = self.motion.centre
         self._wandered = 0.0  # from 0 to 1
 
     @property
@@ -35,13 +39,26 @@ class Track:
         return self.id > 0
 
     @property
-    def confidence(self) -> float:
-        return self.evidence.confidence * (STILL_WEIGHT + (1 - STILL_WEIGHT) * self._wandered)
+    def distinctness(self) -> float:
+        """From 0 to 1."""
+        clear = ramp(self.log.clearance, *_CLEARANCES)
+        return max(clear, ramp(self.evidence.usual_score, *_UNMISTAKABLE_SCORES))
+
+    @property
+    def _flown(self) -> float:
+        cloudlike = ramp(self.motion.extent, *_CLOUD_SIZES) * (1 - self.distinctness)
+        return self._wandered * (1 - cloudlike)
 
     @property
     def arrived(self) -> bool:
-        """Whether it has been seen to move through the scene."""
-        return self._wandered == 1
+        """Whether it has been seen to fly through the scene."""
+        return self._flown > 0.9
+
+    @property
+    def confidence(self) -> float:
+        merged, clear = _STILL_WEIGHTS
+        still = merged + (clear - merged) * self.distinctness
+        return self.evidence.confidence * (still + (1 - still) * self._flown)
 
     def camera_moved(self, camera: np.ndarray) -> None:
         if camera is not STILL:
@@ -58,8 +75,8 @@ class Track:
         self.motion.observe(box, time - self.seen_at)
         self.detected, self.seen_at, self.coasting = box, time, False
         jitter = _MOVED_PIXELS + _MOVED_BY_AREA * self.motion.extent**2
-        beyond = math.dist(self.motion.centre, self._origin) / jitter - 0.5
-        self._wandered = max(self._wandered, min(1.0, beyond))
+        wandered = ramp(math.dist(self.motion.centre, self._origin) / jitter, 0.5, 1.5)
+        self._wandered = max(self._wandered, wandered)
 
     @property
     def silhouette(self) -> Silhouette | None:

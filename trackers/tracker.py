@@ -13,7 +13,7 @@ from trackers.warmth import is_cold
 
 STRONG_SCORE = 0.3  # a weaker detection can hold a track, but cannot start one
 CONFIRM_PRESENCE = 0.3
-CONFIRM_STILL_PRESENCE = 0.6  # what is faint and has never moved is scenery
+CONFIRM_STILL_PRESENCE = 0.5  # what is faint or indistinct, and has never moved, is scenery
 TENTATIVE_COAST_SECONDS = 0.13
 COAST_SECONDS = 1.0
 FADED_PRESENCE = 0.15
@@ -30,6 +30,10 @@ _STILL_WITNESSES = 3  # tracks that are where they should be, and so vouch for t
 def _strong_and_free(found: Detections, rows: dict[Track, int]) -> list[int]:
     taken, scores = set(rows.values()), enumerate(found.scores.tolist())
     return [row for row, score in scores if score >= STRONG_SCORE and row not in taken]
+
+
+def _hovers(track: Track) -> bool:
+    return track.evidence.presence >= CONFIRM_STILL_PRESENCE and track.distinctness > 0.5
 
 
 class Tracker:
@@ -115,13 +119,10 @@ class Tracker:
         for track in sighted:
             if track.evidence.presence < CONFIRM_PRESENCE:
                 continue
-            lost = self._lost_as(track)
-            if not (lost or track.arrived or track.evidence.presence >= CONFIRM_STILL_PRESENCE):
-                continue
-            if lost:
+            if lost := self._lost_as(track):
                 lost.motion, lost.seen_at, lost.coasting = track.motion, self._time, False
                 self.tracks.remove(track)
-            else:
+            elif track.arrived or _hovers(track):
                 track.id = self._last_id = self._last_id + 1
 
     def _lost_as(self, new: Track) -> Track | None:

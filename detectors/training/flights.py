@@ -115,6 +115,7 @@ def from_further_off(sightings: Pass, spread: float, rng: Generator) -> Flight:
     cuts = [_shrunk(each, shrink, blur) for each in looks]
     contrast = log_uniform(rng, 12, 200)
     gain = contrast / max(1e-3, float(np.median([np.abs(cut).max() for cut, _ in cuts])))
+    flutter = log_uniform(rng, 0.5, 5) / contrast  # a codec keeps a faint dot only roughly
     white = max(contrast, rng.uniform(130, 220))
     noise, pattern, clutter = (contrast * log_uniform(rng, 0.004, top) for top in (0.08, 0.08, 0.4))
     fine, coarse = rng.standard_normal((2, _FIELD, _FIELD))
@@ -123,7 +124,7 @@ def from_further_off(sightings: Pass, spread: float, rng: Generator) -> Flight:
     rows = []
     for each, (cut, corner) in zip(looks, cuts, strict=True):
         x, y = corner % _FIELD
-        alone = np.minimum(cut * gain, white)
+        alone = np.minimum(cut * gain * math.exp(rng.normal(0, flutter)), white)
         box = _tightened(_as_grey(alone + 40), each.box / shrink + (*(-1 - corner), 2, 2))
         behind = ground[y : y + _DOT_PATCH, x : x + _DOT_PATCH]
         patch = _as_grey(alone + behind + noise * rng.standard_normal(alone.shape))

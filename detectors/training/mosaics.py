@@ -18,14 +18,15 @@ from sources.frame import Image
 from sources.labels import Boxes, Labels, as_boxes, centres, overlap_areas
 
 _TILE_SIDES = (256, 128, 128, 85, 85, 85, 85, 64, 64, 64)
-_TARGET_SHARE = 0.8  # of tiles
+_TARGET_SHARE = 0.75  # of tiles
 _MIN_VISIBLE = 0.4  # of a box's area, for it to stay labelled at a tile's edge
 _PASTE_ATTEMPTS = 3
 _HOVERING_SHARE = 0.2  # of tiles: their targets have not moved, and must be found by looks alone
 _DIM_SHARE = 0.4  # of the small, moving targets that are pasted
 _DIM_SIDE = 22  # px; a larger dim patch would look like cloud
 _GHOST_SHARE = 0.12  # of tiles: a target has left, and is still in the background
-_MAX_MISTAKES = 6000
+_MADE_UP_SHARE = 0.3  # of the backgrounds that are not mistakes
+_MAX_MISTAKES = 4000
 
 
 def _view_inside(still: Still, x: float, y: float, size: tuple[int, int], step: float) -> Crop:
@@ -78,11 +79,13 @@ class MosaicMaker:
         self._corpus, self._pasted, self._channels = corpus, pasted, channels
         # Places where the network recently saw a target that is not there.
         self.mistakes: deque[tuple[Still, float, float]] = deque(maxlen=_MAX_MISTAKES)
+        self.made_up: list[Still] = []  # scenes without targets
 
     def _background(self, rng: Generator) -> tuple[Still, float, float]:
         if self.mistakes and rng.random() < min(0.3, len(self.mistakes) / 1000):
             return choose(self.mistakes, rng)
-        still = self._corpus.random_still(rng)
+        made_up = self.made_up and rng.random() < _MADE_UP_SHARE
+        still = choose(self.made_up, rng) if made_up else self._corpus.random_still(rng)
         return still, *_busy_point(still.image, rng)
 
     def _tile(self, width: int, height: int, rng: Generator) -> tuple[Image, Labels]:

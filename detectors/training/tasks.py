@@ -11,16 +11,18 @@ from torch import Tensor, nn
 from detectors.anchors import anchor_grid
 from detectors.networks.arfc_wahnet.network import soft_iou_loss
 from detectors.networks.irwt_yolo.loss import Targets, detection_loss
+from detectors.training import scenery
 from detectors.training.corpus import Corpus
 from detectors.training.mask_samples import search_crop, target_crop
 from detectors.training.mosaics import MosaicMaker
 from detectors.training.recipe import Recipe
+from sources.datasets.stills import Still
 from sources.labels import overlap_areas
 
 Forward = Callable[[Tensor], tuple[Tensor, ...]]
 
-_MINED_STILLS = 150
-_MINED_PER_STILL = 3
+_MINED_STILLS, _RESHAPED_STILLS, _CLOUDSCAPES = 80, 450, 100
+_MINED_PER_STILL = 2
 _MINING_SCORE = 0.2
 _MINING_CLEARANCE = 8  # px round a label within which a detection is not a mistake
 
@@ -59,11 +61,16 @@ class DetectionTask:
         logits, bins = forward(_batch(images, self._device))
         return detection_loss(logits, bins, self._anchors, targets)
 
+    def _make_up_scenes(self, rng: Generator) -> list[Still]:
+        stills = (self._corpus.random_still(rng) for _ in range(_RESHAPED_STILLS))
+        scenes = [scene for still in stills if (scene := scenery.reshaped(still, rng))]
+        return scenes + [scenery.cloudscape(rng) for _ in range(_CLOUDSCAPES)]
+
     @torch.no_grad()
     def review(self, network: nn.Module, rng: Generator) -> None:
         multiple = self._recipe.shape.multiple
-        for _ in range(_MINED_STILLS):
-            still = self._corpus.random_still(rng)
+        made_up = self._mosaics.made_up = self._make_up_scenes(rng)
+        for still in made_up + [self._corpus.random_still(rng) for _ in range(_MINED_STILLS)]:
             height, width = (side // multiple * multiple for side in still.image.shape)
             if min(height, width) < 2 * multiple:
                 continue
