@@ -1,14 +1,18 @@
-# The shipped detector. Paths are under `irwatch train --data`; docs/training.md has every key.
+# The shipped detector. Paths are under `irwatch train --data`; docs/training.md has every key,
+# and the commands that make refined/halmstad and the weights that this run starts from.
 network: irwt-yolo
 preset: small
-steps: 40000
+motion: true
+steps: 26000
 batch: 8
 image_size: 256
 learning_rate: 0.002
 pasted: 0.55  # Halmstad's scenes give the class away, so most targets are shown elsewhere
+mine_every: 300
+seed: 1
 data:
-  - {path: halmstad/train, share: 56, every: 5, loose_boxes: true}
-  - {path: antiuav/train, share: 5, every: 5}
+  - {path: halmstad/train, share: 56, every: 5, refined: refined/halmstad}
+  - {path: antiuav/train, share: 8, every: 5}
   - {path: antiuav-stills, share: 23}
   - {path: sidd, share: 7}
   # These two give no class: they teach only that a target is there, and what is not one.

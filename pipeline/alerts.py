@@ -10,7 +10,7 @@ from pipeline.messages import AlertEvent, EndReason, TrackRecord, TracksMessage,
 from pipeline.site import AlertSettings
 from sources.camera_motion import carried
 
-START_CONFIDENCE = 0.4  # at the default sensitivity
+START_CONFIDENCE = 0.5  # at the default sensitivity
 UPDATE_SECONDS = 1.0
 END_SECONDS = 4.25  # without a sighting that could alert; until then a new track can take over
 

@@ -64,7 +64,7 @@ def describe(track: Track, zones: list[str] | None, bearing: Bearing) -> TrackRe
         "id": track.id,
         "label": track.evidence.label,
         "confidence": round(track.confidence, 3),
-        "box": track.motion.box.round(2).tolist(),
+        "box": track.box.round(2).tolist(),
         "velocity": track.motion.velocity.round(1).tolist(),
         "coasting": track.coasting,
         "mask": mask,

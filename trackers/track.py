@@ -18,6 +18,7 @@ _UNMISTAKABLE_SCORES = (0.65, 0.8)  # which do as well as standing clear
 _CLOUD_SIZES = (16.0, 30.0)  # px; cloud moves too, so for anything this large moving is not enough
 # Further than the box on a still object jitters, or on a large patch of cloud drifts.
 _MOVED_PIXELS, _MOVED_BY_AREA = 1.5, 0.015
+_BLUR = 0.5  # px on each side: people draw a box round more of a target's blur than a mask holds
 
 
 class Track:
@@ -37,6 +38,10 @@ class Track:
     @property
     def confirmed(self) -> bool:
         return self.id > 0
+
+    @property
+    def box(self) -> np.ndarray:
+        return self.motion.box + _BLUR * np.array([-1, -1, 2, 2])
 
     @property
     def distinctness(self) -> float:
@@ -70,6 +75,12 @@ class Track:
         before = self.motion.centre
         self.motion.restart(box)
         self._origin += self.motion.centre - before
+
+    def found_as(self, new: "Track") -> None:
+        """Go on from where a new track, which proved to be this one's target, has got to."""
+        self._origin += new.motion.centre - self.motion.centre
+        self.motion, self.detected = new.motion, new.detected
+        self.seen_at, self.coasting = new.seen_at, False
 
     def sighted(self, box: np.ndarray, time: float) -> None:
         self.motion.observe(box, time - self.seen_at)

@@ -120,7 +120,7 @@ class Tracker:
             if track.evidence.presence < CONFIRM_PRESENCE:
                 continue
             if lost := self._lost_as(track):
-                lost.motion, lost.seen_at, lost.coasting = track.motion, self._time, False
+                lost.found_as(track)
                 self.tracks.remove(track)
             elif track.arrived or _hovers(track):
                 track.id = self._last_id = self._last_id + 1

@@ -111,7 +111,7 @@ def from_further_off(sightings: Pass, spread: float, rng: Generator) -> Flight:
     """Through a new sensor, with new noise. `spread` is the target's, in pixels, as filmed."""
     resolved = spread > 1.1
     shrink = max(1, spread / log_uniform(rng, 0.35, 1.6)) if resolved else log_uniform(rng, 1, 2.5)
-    blur, looks = rng.uniform(0.3, 0.55) * math.sqrt(shrink**2 - 1), _looks(sightings, rng)
+    blur, looks = rng.uniform(0.42, 0.6) * math.sqrt(shrink**2 - 1), _looks(sightings, rng)
     cuts = [_shrunk(each, shrink, blur) for each in looks]
     contrast = log_uniform(rng, 12, 200)
     gain = contrast / max(1e-3, float(np.median([np.abs(cut).max() for cut, _ in cuts])))
@@ -146,7 +146,7 @@ def _steadied(flight: Flight, on_course: bool, rng: Generator) -> None:
 def _flapping(flight: Flight, rng: Generator) -> None:
     """Most of the filmed birds soar. One that commutes beats its wings and holds its course."""
     beat = np.sin(2 * np.pi * (rng.uniform(2, 8) * flight[:, 0] + rng.random()))
-    depth = log_uniform(rng, 0.2, 0.7)
+    depth = log_uniform(rng, 0.15, 0.7)
     flight[:, 2:6] += np.outer(beat, depth * rng.uniform((0, 1, -0.2, 0), (0.4, 1, 0.2, 0.4)))
 
 
@@ -160,7 +160,7 @@ def excerpt(flight: Flight, kind: int, rng: Generator) -> Flight:
         part[:, 0] *= -1
     if kind == DRONE and rng.random() < 0.15:
         _steadied(part, rng.random() < 0.5, rng)
-    if kind == _BIRD and rng.random() < 0.2:
+    if kind == _BIRD and rng.random() < 0.3:
         _steadied(part, True, rng)
         _flapping(part, rng)
     if rng.random() < 0.05:  # a pan that was not seen

@@ -40,9 +40,9 @@ def corpus(sequence):
 def test_the_shipped_recipes_use_no_held_out_data():
     recipes = [
         load_settings(ROOT / "configs" / f"{name}.yaml", Recipe)
-        for name in ("irwt-yolo", "arfc-wahnet", "flight")
+        for name in ("irwt-yolo", "arfc-wahnet", "flight", "irwt-yolo-stills")
     ]
-    assert len(recipes) == 3
+    assert len(recipes) == 4
     for data_set in (data_set for each in recipes for data_set in each.data):
         assert data_set.path not in ("halmstad", "antiuav") and "val" not in data_set.path
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from filterpy.common import van_loan_discretization
@@ -113,16 +115,40 @@ def test_a_storm_of_clutter_is_bounded():
         assert 0 < len(tracker.tracks) <= MAX_TRACKS
 
 
-@pytest.mark.parametrize("rate", RATES)
-def test_a_thing_that_has_never_moved_needs_a_surer_detection(rate):
-    def confidence(score, travel):
-        tracker, rng = Tracker(), np.random.default_rng(0)
-        for time in np.arange(0, 5, 1 / rate):
-            step(tracker, time, [(100 + travel * min(time, 1) + rng.normal(0, 0.3), 100)], score)
-        return tracker.confirmed[0].confidence
+def watched(rate, score, travel, side=10, clearance=20, flight=None, looks=(1, 0, 0, 0)):
+    tracker, rng = Tracker(), np.random.default_rng(0)
+    for time in np.arange(0, 5, 1 / rate):
+        tracker.predict(time)
+        seen = found([(100 + travel * time + rng.normal(0, 0.2), 100)], score, side=side)
+        tracker.update(replace(seen, class_shares=np.array([looks], float)))
+        tracker.tracks[0].log.clearance = clearance
+        if flight:
+            tracker.tracks[0].evidence.flew(1 / rate, np.array(flight))
+    return tracker.tracks[0]
 
-    assert confidence(0.35, travel=0) < START_CONFIDENCE < confidence(0.35, travel=8)
-    assert confidence(0.6, travel=0) > START_CONFIDENCE
+
+@pytest.mark.parametrize("rate", RATES)
+@pytest.mark.parametrize(
+    ("score", "travel", "side", "clearance", "alerts"),
+    [
+        (0.6, 0, 10, 20, True),  # hovering against sky
+        (0.4, 0, 10, 20, False),  # faint as well as still
+        (0.6, 0, 10, 2, False),  # part of a roof
+        (0.85, 0, 10, 2, True),  # plainly a drone, before that roof
+        (0.6, 15, 10, 2, True),  # crossing it
+        (0.6, 15, 50, 2, False),  # cloud
+        (0.6, 15, 50, 20, True),
+    ],
+)
+def test_what_could_be_scenery_needs_more_to_alert(rate, score, travel, side, clearance, alerts):
+    track = watched(rate, score, travel, side, clearance)
+    assert (track.confirmed and track.confidence > START_CONFIDENCE) == alerts
+
+
+@pytest.mark.parametrize(("side", "label"), [(4, "bird"), (20, "drone")])
+def test_a_dot_is_judged_by_its_flight_and_a_near_target_by_its_looks(side, label):
+    track = watched(25, 0.8, 15, side, flight=(0.15, 0.85, 0, 0), looks=(0.85, 0.15, 0, 0))
+    assert track.evidence.label == label
 
 
 @pytest.mark.parametrize("rate", RATES)
