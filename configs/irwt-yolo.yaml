@@ -3,7 +3,7 @@
 network: irwt-yolo
 preset: small
 motion: true
-steps: 26000
+steps: 27000
 batch: 8
 image_size: 256
 learning_rate: 0.002

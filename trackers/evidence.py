@@ -12,6 +12,8 @@ _PRESENCE_SECONDS = 3.0
 _CLASS_SECONDS = 6.0  # longer, since a target can leave but cannot change its kind
 _DOUBT_SECONDS = 0.2  # every track starts with this much evidence that it is nothing
 _CERTAIN_SCORE = 0.6  # scores also measure a box's fit, so they seldom near 1
+_WORTHLESS_SCORE = 0.15
+_LARGE_SIZES, _LARGE_SCORE = (10.0, 18.0), 0.2  # a real target this large scores this much higher
 _LONGEST_LOOK = 0.15  # seconds that one detection can vouch for
 _MISS_WEIGHT = 0.5
 # The detector learns both polarities, so it takes cold specks on warm ground for black-hot drones.
@@ -20,9 +22,10 @@ _COLD_SCORES = (0.5, 0.8)
 # The looks and the flight are multiplied, each raised to a power. A dot has no shape to go by;
 # a near target has, and is often followed by a camera whose turning cannot be seen.
 _SIZES = (5.5, 12.0)  # px
-_LOOKS_POWERS, _FLIGHT_POWERS = (0.5, 1.5), (1.0, 0.4)
-_UNSURE_SECONDS = (1.0, 0.0)  # of flight, after which a class has half of its certainty
+_LOOKS_POWERS, _FLIGHT_POWERS = (0.6, 1.5), (1.0, 0.7)
+_UNSURE_SECONDS = (1.0, 0.1)  # of flight, after which a class has half of its certainty
 _FLIGHT_SECONDS = 1.5  # over which the flight classifier's answers are averaged
+_PRIOR = np.array([0.7, 1, 1, 1])  # the detector was shown more drones than anything else
 _LEAST_SHARE = 0.02  # neither may rule a class out alone
 
 
@@ -38,7 +41,7 @@ class Evidence:
         self._looks = np.zeros(len(CLASSES))
         self._flight = np.full(len(CLASSES), 1 / len(CLASSES))
         self._watched = self._seen = self._age = 0.0
-        self._trusted = 0.0  # the part of what was seen that coldness has not put in doubt
+        self._trusted = 0.0  # as `_seen`, but stricter, since alerts rest on it
         self.label = UNKNOWN
         self.usual_score = 0.0
         self._certainty = 0.0  # of the label, if it is a target at all
@@ -52,17 +55,20 @@ class Evidence:
         return look
 
     def seen(
-        self, seconds: float, score: float, class_shares: np.ndarray, cold: bool = False
+        self, seconds: float, score: float, class_shares: np.ndarray, extent: float, cold: bool
     ) -> None:
         look = max(self._watch(seconds, 1.0), 1e-9)
         gained = look * min(1.0, score / _CERTAIN_SCORE)
         self._seen += gained
-        self._trusted += gained * (ramp(score, *_COLD_SCORES) if cold else 1)
+        certain = _CERTAIN_SCORE + _LARGE_SCORE * ramp(extent, *_LARGE_SIZES)
+        worthless, certain = _COLD_SCORES if cold else (_WORTHLESS_SCORE, certain)
+        self._trusted += look * ramp(score, worthless, certain)
         self._looks = self._looks * math.exp(-seconds / _CLASS_SECONDS) + gained * class_shares
         self._age += look
         self.usual_score += (score - self.usual_score) * look / min(self._age, _PRESENCE_SECONDS)
+        self._decide(extent)
 
-    def decide(self, extent: float) -> None:
+    def _decide(self, extent: float) -> None:
         """Weigh the looks and the flight of a target that is this many pixels across."""
         if not (total := self._looks.sum()):
             return
@@ -71,7 +77,7 @@ class Evidence:
             far + near * (close - far)
             for far, close in (_LOOKS_POWERS, _FLIGHT_POWERS, _UNSURE_SECONDS)
         )
-        odds = (self._looks / total + _LEAST_SHARE) ** looks_power
+        odds = _PRIOR * (self._looks / total + _LEAST_SHARE) ** looks_power
         odds *= (self._flight + _LEAST_SHARE) ** flight_power
         best = odds.argmax()
         self.label = CLASSES[best]

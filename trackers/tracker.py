@@ -14,6 +14,7 @@ from trackers.warmth import is_cold
 STRONG_SCORE = 0.3  # a weaker detection can hold a track, but cannot start one
 CONFIRM_PRESENCE = 0.3
 CONFIRM_STILL_PRESENCE = 0.5  # what is faint or indistinct, and has never moved, is scenery
+CONFIRM_CLUTTERED_SCORE = 0.45
 TENTATIVE_COAST_SECONDS = 0.13
 COAST_SECONDS = 1.0
 FADED_PRESENCE = 0.15
@@ -32,8 +33,11 @@ def _strong_and_free(found: Detections, rows: dict[Track, int]) -> list[int]:
     return [row for row, score in scores if score >= STRONG_SCORE and row not in taken]
 
 
-def _hovers(track: Track) -> bool:
-    return track.evidence.presence >= CONFIRM_STILL_PRESENCE and track.distinctness > 0.5
+def _seems_airborne(track: Track) -> bool:
+    evidence = track.evidence
+    if track.arrived:  # what is faint and never leaves the clutter is usually ground traffic
+        return track.distinctness > 0 or evidence.usual_score >= CONFIRM_CLUTTERED_SCORE
+    return evidence.presence >= CONFIRM_STILL_PRESENCE and track.distinctness > 0.5
 
 
 class Tracker:
@@ -112,8 +116,8 @@ class Tracker:
         box = found.boxes[row]
         track.sighted(box, self._time)
         cold = white_hot is not None and is_cold(white_hot, box)
-        track.evidence.seen(self._elapsed, float(found.scores[row]), found.class_shares[row], cold)
-        track.evidence.decide(track.motion.extent)
+        score, shares = float(found.scores[row]), found.class_shares[row]
+        track.evidence.seen(self._elapsed, score, shares, track.motion.extent, cold)
 
     def _confirm(self, sighted: list[Track]) -> None:
         for track in sighted:
@@ -122,7 +126,7 @@ class Tracker:
             if lost := self._lost_as(track):
                 lost.found_as(track)
                 self.tracks.remove(track)
-            elif track.arrived or _hovers(track):
+            elif _seems_airborne(track):
                 track.id = self._last_id = self._last_id + 1
 
     def _lost_as(self, new: Track) -> Track | None:

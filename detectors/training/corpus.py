@@ -14,13 +14,14 @@ from sources.datasets import clip_stills, open_stills
 from sources.datasets.refined import read_refined
 from sources.datasets.stills import Still
 from sources.errors import InputError
-from sources.labels import DRONE, as_boxes
+from sources.labels import as_boxes
 from sources.simulator import CYCLE_SECONDS, SIMULATOR, SimulatedCamera
 
 Item = TypeVar("Item")
 
 _SIMULATED_SEEDS = range(1000, 1060)  # the demo and the tests use seeds below these
 _SIMULATED_PAST = (3, 9, 18, 30, 45)  # frames back, whose mean stands for the background
+_RARE_VIEW_POWER = 0.5
 _MAX_MATTE_SIDE = 160
 _CLEAN_CLARITY = 14  # below this, a matte would carry pieces of its background with it
 
@@ -31,6 +32,12 @@ class Target:
     box: np.ndarray
     kind: int
     matte: Matte | None
+
+
+def _view(box: np.ndarray) -> tuple[int, int]:
+    """Its size and its shape, coarsely."""
+    width, height = np.log(np.maximum(box[2:], 1))
+    return round(2.5 * width), round(3 * (width - height))
 
 
 def _matte(still: Still, box: np.ndarray) -> Matte | None:
@@ -62,10 +69,10 @@ def _refined(stills: Iterator[Still], folder: Path) -> Iterator[Still]:
 
 @dataclass
 class Collection:
-    """One data set. Targets are listed by class, so that a rare class is shown as often."""
+    """One data set. Targets are listed by class and view, so that rare ones can be favoured."""
 
     stills: list[Still] = field(default_factory=list)
-    targets: dict[int, list[Target]] = field(default_factory=lambda: defaultdict(list))
+    targets: dict[int, dict[tuple[int, int], list[Target]]] = field(default_factory=dict)
 
     def add(self, still: Still, loose_boxes: bool) -> None:
         mattes = [_matte(still, box) for box in still.labels.boxes]
@@ -77,7 +84,8 @@ class Collection:
         self.stills.append(still)
         for box, kind, matte in zip(still.labels.boxes, still.labels.classes, mattes, strict=True):
             clean = matte if matte and matte.clarity > _CLEAN_CLARITY else None
-            self.targets[int(kind)].append(Target(still, box, int(kind), clean))
+            views = self.targets.setdefault(int(kind), defaultdict(list))
+            views[_view(box)].append(Target(still, box, int(kind), clean))
 
 
 def choose(items: Sequence[Item], rng: np.random.Generator) -> Item:
@@ -127,8 +135,7 @@ class Corpus:
 
     def random_target(self, rng: np.random.Generator) -> Target:
         by_class = self._collection(self._target_shares, rng).targets
-        targets = choose(list(by_class.values()), rng)
-        # Some classes were seldom filmed close up, so the largest of a few is often taken.
-        seldom_near = targets[0].kind != DRONE and rng.random() < 0.2
-        drawn = [choose(targets, rng) for _ in range(12 if seldom_near else 1)]
-        return max(drawn, key=lambda target: max(target.box[2:]))
+        views = list(choose(list(by_class.values()), rng).values())
+        # An airliner side-on, or a gull close up, was seldom filmed, yet must be known as well.
+        bounds = np.cumsum([len(view) ** _RARE_VIEW_POWER for view in views])
+        return choose(views[np.searchsorted(bounds, rng.random() * bounds[-1], "right")], rng)
