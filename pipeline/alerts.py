@@ -9,12 +9,13 @@ import numpy as np
 from pipeline.messages import AlertEvent, EndReason, TrackRecord, TracksMessage, ending
 from pipeline.site import AlertSettings
 from sources.camera_motion import carried
+from trackers.evidence import calibrated
 
-START_CONFIDENCE = 0.5  # at the default sensitivity
 UPDATE_SECONDS = 1.0
 END_SECONDS = 4.25  # without a sighting that could alert; until then a new track can take over
 
-_CONFIDENCE_RANGE = 0.5  # from the least sensitivity to the most
+_SUPPORTS = (0.75, 0.25)  # that start an alert, from the least sensitivity to the most
+_HANDOVER_EASE = 0.3  # of sensitivity: with a drone known to be near, less will do to go on
 _HANDOVER_REACH = 40.0  # px, plus two sizes
 _HANDOVER_SPEED = 150.0  # px/s, by which that reach grows while the drone is unseen
 _BLINK_SECONDS = 0.25  # a track that is unseen for no longer has not lost its target
@@ -55,12 +56,17 @@ def _centre(track: TrackRecord) -> np.ndarray:
     return np.array([x + width / 2, y + height / 2])
 
 
+def start_confidence(sensitivity: float) -> float:
+    return calibrated(float(np.interp(sensitivity, (0, 1), _SUPPORTS)))
+
+
 class AlertRules:
     """One drone makes one alert, also when its track breaks for a moment."""
 
     def __init__(self, camera: str, settings: AlertSettings) -> None:
         self._camera, self._classes = camera, settings.classes
-        self._threshold = START_CONFIDENCE + _CONFIDENCE_RANGE * (0.5 - settings.sensitivity)
+        self._threshold = start_confidence(settings.sensitivity)
+        self._handover_threshold = start_confidence(settings.sensitivity + _HANDOVER_EASE)
         self._open: list[_Alert] = []
         self._frame, self._time = 0, 0.0
         self._appeared_at: dict[int, float] = {}  # when each listed track could first have alerted
@@ -117,11 +123,12 @@ class AlertRules:
                 alert.track = track or alert.track
                 events.append(self._end(alert, self._why_ended(track)))
         for track in wanted.values():
-            if track["confidence"] < self._threshold:
+            if track["confidence"] < self._handover_threshold:
                 continue
             orphans = self._orphans(track, seen)
             if not orphans:
-                events.append(self._start(track))
+                if track["confidence"] >= self._threshold:
+                    events.append(self._start(track))
                 continue
             alert = min(orphans, key=lambda orphan: orphan.distance(track))
             # If its own track has only blinked, the next frames will show that these are two.

@@ -26,12 +26,19 @@ _LOOKS_POWERS, _FLIGHT_POWERS = (0.6, 1.5), (1.0, 0.7)
 _UNSURE_SECONDS = (1.0, 0.1)  # of flight, after which a class has half of its certainty
 _FLIGHT_SECONDS = 1.5  # over which the flight classifier's answers are averaged
 _PRIOR = np.array([0.7, 1, 1, 1])  # the detector was shown more drones than anything else
+_CALIBRATION_ODDS, _CALIBRATION_POWER = 5.0, 1.8  # fitted to benchmarks/sensitivity.py's table
 _LEAST_SHARE = 0.02  # neither may rule a class out alone
 
 
 def ramp(value: float, low: float, high: float) -> float:
     """0 up to `low`, rising to 1 at `high`."""
     return min(max((value - low) / (high - low), 0.0), 1.0)
+
+
+def calibrated(support: float) -> float:
+    """About the share of tracks with this much support, from 0 to 1, that are what they seem."""
+    odds_for = _CALIBRATION_ODDS * support**_CALIBRATION_POWER
+    return float(odds_for / (odds_for + max(0, 1 - support) ** _CALIBRATION_POWER))
 
 
 class Evidence:
@@ -91,8 +98,8 @@ class Evidence:
         self._flight += (class_shares - self._flight) * -math.expm1(-seconds / _FLIGHT_SECONDS)
 
     @property
-    def confidence(self) -> float:
-        """That the track is a real target and that `label` is its class."""
+    def support(self) -> float:
+        """From 0 to 1, that the track is a real target and that `label` is its class."""
         return self._certainty * self._trusted / (self._watched + _DOUBT_SECONDS)
 
     @property

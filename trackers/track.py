@@ -6,7 +6,7 @@ import numpy as np
 
 from detectors.refiner import Silhouette
 from sources.camera_motion import STILL, carried
-from trackers.evidence import Evidence, ramp
+from trackers.evidence import Evidence, calibrated, ramp
 from trackers.flight_log import FlightLog
 from trackers.motion import Motion
 
@@ -63,7 +63,7 @@ class Track:
     def confidence(self) -> float:
         merged, clear = _STILL_WEIGHTS
         still = merged + (clear - merged) * self.distinctness
-        return self.evidence.confidence * (still + (1 - still) * self._flown)
+        return calibrated(self.evidence.support * (still + (1 - still) * self._flown))
 
     def camera_moved(self, camera: np.ndarray) -> None:
         if camera is not STILL:

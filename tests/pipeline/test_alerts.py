@@ -31,7 +31,7 @@ def test_start_updates_and_end_at_any_frame_rate(rate):
     assert events[-1]["time"] == pytest.approx(3.5 + END_SECONDS, abs=0.15)
 
 
-@pytest.mark.parametrize("other", [{"label": "bird"}, {"confidence": 0.3}, {"coasting": True}])
+@pytest.mark.parametrize("other", [{"label": "bird"}, {"confidence": 0.5}, {"coasting": True}])
 def test_only_a_confident_visible_drone_alerts(other):
     assert play(lambda _: [track(**other)]) == []
 
@@ -39,8 +39,8 @@ def test_only_a_confident_visible_drone_alerts(other):
 def test_the_site_chooses_the_classes_and_the_sensitivity():
     assert starts(play(lambda _: [track(label="bird")], classes=["drone", "bird"]))
     assert not play(lambda _: [track()], classes=["bird"])
-    assert starts(play(lambda _: [track(confidence=0.3)], sensitivity=1))
-    assert not play(lambda _: [track(confidence=0.6)], sensitivity=0)
+    assert starts(play(lambda _: [track(confidence=0.5)], sensitivity=1))
+    assert not play(lambda _: [track(confidence=0.95)], sensitivity=0)
 
 
 def test_an_alert_starts_in_a_zone_and_ends_outside_it():
@@ -108,3 +108,10 @@ def test_every_alert_starts_once_and_ends_once(seed):
     for alert in {event["alert_id"] for event in events}:
         first, *middle, last = (event["event"] for event in events if event["alert_id"] == alert)
         assert (first, last) == ("start", "end") and set(middle) <= {"update"}
+
+
+def test_a_track_too_doubtful_to_start_an_alert_can_continue_one():
+    doubtful = track(2, confidence=0.7)
+    assert not play(lambda _: [doubtful])
+    events = play(lambda time: [track() if time < 1 else doubtful])
+    assert len(starts(events)) == 1 and events[-1]["track"]["id"] == 2

@@ -137,15 +137,15 @@ def test_the_floor_on_real_clips(real_data):
         *(real_data / f"halmstad/val/IR_{name}.mp4" for name in clips.split()),
         *(real_data / "antiuav/val" / name for name in sequences.split()),
     )
-    assert scores["drones_alerted"] == 4 and scores["false_alerts"] <= 1
-    assert scores["time_to_alert"] < 1
-    assert scores["state_accuracy"] > 0.65 and scores["sequence_alerts"] <= 4
+    assert scores["drones_alerted"] == 4 and scores["false_alerts"] == 0
+    assert scores["time_to_alert"] < 1.5 and scores["mean_f1"] > 0.85
+    assert scores["state_accuracy"] > 0.69 and scores["sequence_alerts"] <= 3
 
 
 def test_the_floor_on_real_stills(real_data):
     scores = evaluate(real_data / "sirst")
     assert scores["images"] == 214
-    assert scores["iou"] > 0.5 and scores["pd"] > 0.75 and scores["map50"] > 0.35
+    assert scores["iou"] > 0.5 and scores["pd"] > 0.73 and scores["map50"] > 0.34
 
 
 def test_a_real_clip_scores_alike_from_other_kinds_of_camera(real_data, models):

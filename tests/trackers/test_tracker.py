@@ -5,7 +5,7 @@ import pytest
 from filterpy.common import van_loan_discretization
 
 from detectors.detections import Detections
-from pipeline.alerts import START_CONFIDENCE
+from pipeline.alerts import start_confidence
 from sources.labels import as_boxes
 from trackers.kalman import Kalman
 from trackers.tracker import MAX_TRACKS, Tracker
@@ -142,7 +142,7 @@ def watched(rate, score, travel, side=10, clearance=20, flight=None, looks=(1, 0
 )
 def test_what_could_be_scenery_needs_more_to_alert(rate, score, travel, side, clearance, alerts):
     track = watched(rate, score, travel, side, clearance)
-    assert (track.confirmed and track.confidence > START_CONFIDENCE) == alerts
+    assert (track.confirmed and track.confidence > start_confidence(0.5)) == alerts
 
 
 @pytest.mark.parametrize(("side", "label"), [(4, "bird"), (20, "drone")])
