@@ -82,6 +82,7 @@ class Recorder:
         self._stills: queue.Queue[tuple[_Case, Clip, Image] | None] = queue.Queue(_WAITING_ALERTS)
         self._unfinished: dict[str, _Case] = {}
         self._joining, self._writing_notes = threading.Lock(), threading.Lock()
+        self._complaining = threading.Lock()
         self._stop = threading.Event()
         self._threads: list[threading.Thread] = []
         self._spawn(self._keep_stills)
@@ -97,9 +98,10 @@ class Recorder:
             yield
         except Exception as error:  # alerts go on without their evidence
             problem = getattr(error, "strerror", None) or str(error) or "the disk is too slow"
-            if problem != self.problem:
-                log.warning("%s: evidence is not being kept: %s", self._store.folder, problem)
-            self.problem = problem
+            with self._complaining:  # several threads meet the same fault at once
+                if problem != self.problem:
+                    log.warning("%s: evidence is not being kept: %s", self._store.folder, problem)
+                self.problem = problem
             self._failures.labels(camera).inc()
 
     def report(self, result: FrameResult) -> None:
