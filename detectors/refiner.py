@@ -63,7 +63,6 @@ class Refiner:
 
     def segment(self, image: Image) -> Mask:
         """The mask of a whole image, for weights that were trained to search one."""
-        logits = self.backend(padded(image, self.backend.header.image_shape.multiple)[None, None])[
-            0
-        ]
+        whole = padded(image, self.backend.header.image_shape.multiple)
+        logits = self.backend(whole[None, None])[0]
         return logits[0, 0, : image.shape[0], : image.shape[1]] > 0

@@ -92,6 +92,11 @@ def choose(items: Sequence[Item], rng: np.random.Generator) -> Item:
     return items[int(rng.integers(len(items)))]
 
 
+def _choose_by(shares: np.ndarray, items: Sequence[Item], rng: np.random.Generator) -> Item:
+    bounds = shares.cumsum()
+    return items[np.searchsorted(bounds, rng.random() * bounds[-1], "right")]
+
+
 def _simulated_stills() -> Iterator[Still]:
     for seed in _SIMULATED_SEEDS:
         camera = SimulatedCamera(seed, 384, 320, drones=2, birds=3)
@@ -126,16 +131,12 @@ class Corpus:
         if not self._target_shares.any():
             raise InputError(f"{root}: the recipe's data has no labelled targets; add some")
 
-    def _collection(self, shares: np.ndarray, rng: np.random.Generator) -> Collection:
-        bounds = shares.cumsum()
-        return self._collections[np.searchsorted(bounds, rng.random() * bounds[-1], "right")]
-
     def random_still(self, rng: np.random.Generator) -> Still:
-        return choose(self._collection(self._shares, rng).stills, rng)
+        return choose(_choose_by(self._shares, self._collections, rng).stills, rng)
 
     def random_target(self, rng: np.random.Generator) -> Target:
-        by_class = self._collection(self._target_shares, rng).targets
+        by_class = _choose_by(self._target_shares, self._collections, rng).targets
         views = list(choose(list(by_class.values()), rng).values())
         # An airliner side-on, or a gull close up, was seldom filmed, yet must be known as well.
-        bounds = np.cumsum([len(view) ** _RARE_VIEW_POWER for view in views])
-        return choose(views[np.searchsorted(bounds, rng.random() * bounds[-1], "right")], rng)
+        shares = np.array([len(view) ** _RARE_VIEW_POWER for view in views])
+        return choose(_choose_by(shares, views, rng), rng)

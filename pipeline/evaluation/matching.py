@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from pipeline.evaluation.outcome import Outcome
 from pipeline.messages import AlertEvent, TrackRecord
 from sources.labels import CLASSES, DRONE, Boxes, Labels, as_boxes, centres
+from trackers.evidence import UNKNOWN
 
 NOTHING, MISSED = "nothing", "missed"
 
@@ -66,6 +67,6 @@ def confusion(outcomes: Sequence[Outcome]) -> dict[str, dict[str, int]]:
     """Counts over all frames, by what was labelled and then by what was reported."""
     counts = Counter((pair.truth, pair.answer) for outcome in outcomes for pair in pairs(outcome))
     return {
-        truth: {answer: counts[truth, answer] for answer in (*CLASSES, "unknown", MISSED)}
+        truth: {answer: counts[truth, answer] for answer in (*CLASSES, UNKNOWN, MISSED)}
         for truth in (*CLASSES, NOTHING)
     }
