@@ -5,7 +5,7 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 from detectors.anchors import FIRST_BIN, anchor_grid
-from detectors.backends import Backend
+from detectors.backends import Backend, Pending
 from detectors.detections import Detections
 from sources.frame import Image
 from sources.labels import CLASSES, Boxes, centres
@@ -121,3 +121,15 @@ class Detector:
             starts += corner
             parts.append(found[~cut_off.any(1)])
         return _clipped(Detections.joined(parts), image).merged()
+
+    def start_search(
+        self, image: Image, min_score: float = MIN_SCORE, background: Image | None = None
+    ) -> Pending[Detections]:
+        found = self.search(image, min_score, background)
+        return lambda: found
+
+    def start_follow(
+        self, image: Image, windows: list[tuple[int, int]], background: Image | None = None
+    ) -> Pending[Detections]:
+        found = self.follow(image, windows, background)
+        return lambda: found

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy.special import expit
 
-from detectors.backends import Backend
+from detectors.backends import Backend, Pending
 from detectors.crops import Crop, mask_crop
 from detectors.detector import padded
 from sources.frame import Image
@@ -60,6 +60,10 @@ class Refiner:
         cuts = np.stack([crop.cut(image) for crop in crops])
         logits = self.backend(cuts[:, None])[0][:, 0]
         return [_silhouette(*each) for each in zip(logits, cuts, crops, boxes, strict=True)]
+
+    def start(self, image: Image, boxes: Boxes) -> Pending[list[Silhouette | None]]:
+        silhouettes = self.refine(image, boxes)
+        return lambda: silhouettes
 
     def segment(self, image: Image) -> Mask:
         """The mask of a whole image, for weights that were trained to search one."""

@@ -2,14 +2,20 @@
 
 import ctypes
 import sys
+from collections.abc import Callable
 from enum import StrEnum
 from importlib.util import find_spec
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from detectors.weights import Header, Weights
 from sources.errors import InputError
+
+Result = TypeVar("Result")
+# Work that has been started. Call it, at most once, to wait for its result; or just drop it.
+# Starting takes a copy of the pixels, so the caller is free to change them at once.
+Pending = Callable[[], Result]
 
 
 class Device(StrEnum):
