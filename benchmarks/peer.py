@@ -1,7 +1,7 @@
 """The peer: Ultralytics YOLOv8n with ByteTrack, as OpenVINO INT8. Runs in its own environment.
 
 peer.py export WEIGHTS CALIBRATION_IMAGES FOLDER HEIGHT WIDTH
-peer.py track FOLDER HEIGHT WIDTH CLIP...       prints the frames a second of each clip
+peer.py track FOLDER HEIGHT WIDTH       reads a clip's path a line, and prints a line for each
 """
 
 import json
@@ -27,15 +27,14 @@ def export(weights: str, images: str, folder: str, height: str, width: str) -> N
     model.export(format="openvino", int8=True, imgsz=size, data=str(work / "data.yaml"))
 
 
-def track(folder: str, height: str, width: str, *clips: str) -> None:
+def track(folder: str, height: str, width: str) -> None:
     model = YOLO(next(Path(folder).glob("*_openvino_model")), task="detect")
     settings = {"imgsz": [int(height), int(width)], "tracker": "bytetrack.yaml", "verbose": False}
-    rates = []
-    for clip in clips:
+    for clip in map(str.strip, sys.stdin):
         started = time.perf_counter()
         frames = sum(1 for _ in model.track(clip, stream=True, agnostic_nms=True, **settings))
-        rates.append(frames / (time.perf_counter() - started))
-    print(json.dumps(rates))
+        rate = frames / (time.perf_counter() - started)
+        print(f"{frames} frames at {rate:.0f} a second", flush=True)
 
 
 if __name__ == "__main__":

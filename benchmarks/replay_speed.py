@@ -1,80 +1,128 @@
-"""Times `irwatch replay` beside the peer's fastest form, in one run. See docs/performance.md."""
+"""`irwatch replay` beside the peer's fastest form, turn and turn about."""
 
-import json
-import os
 import re
 import subprocess
 import sys
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from pathlib import Path
-from statistics import harmonic_mean
-from tempfile import TemporaryDirectory
-from typing import Annotated
 
 import cv2
-import typer
 
-from sources.video import read_video
+from benchmarks.rig import (
+    Figures,
+    Rig,
+    command,
+    line_with,
+    peak_megabytes,
+    print_table,
+    running,
+    timed,
+)
+from tests.support import IRWATCH
 
 PEER = Path(__file__).with_name("peer.py")
 OFFLINE = {"YOLO_OFFLINE": "1", "CI": "true", "ORT_DISABLE_TELEMETRY": "1"}
-FOLDER_FRAMES = 500
+LARGE, SMALL = (512, 640), (256, 320)
+WARM_UP_FRAMES = 50
 
 
-def timed(*command: object, **settings: str) -> tuple[subprocess.CompletedProcess[str], float]:
-    started = time.perf_counter()
-    done = subprocess.run(
-        list(map(str, command)), env=os.environ | settings, capture_output=True, text=True
-    )
-    if done.returncode:
-        sys.exit(done.stderr)
-    return done, time.perf_counter() - started
+@contextmanager
+def peer(rig: Rig, size: tuple[int, int]) -> Iterator[subprocess.Popen[str]]:
+    """Exported if need be, and waiting for clips."""
+    exported = rig.cache / "x".join(map(str, size))
+    is_exported = any(exported.glob("*_openvino_model"))
+    if not (rig.peer_python and (is_exported or rig.peer_weights)):
+        sys.exit("this benchmark needs --peer-python and --peer-weights")
+    settings = OFFLINE | {"YOLO_CONFIG_DIR": str(rig.cache)}
+    if not is_exported:
+        stills = rig.data / "antiuav-stills/images"
+        timed(
+            rig.peer_python, PEER, "export", rig.peer_weights, stills, exported, *size, **settings
+        )
+    with running(rig.peer_python, PEER, "track", exported, *size, **settings) as process:
+        yield process
 
 
-def as_image_folder(video: Path, folder: Path) -> Path:
-    folder.mkdir()
-    for frame in read_video(video):
-        if frame.index < FOLDER_FRAMES:
-            cv2.imwrite(str(folder / f"{frame.index:06}.jpg"), frame.image)
+def frames_in(process: subprocess.Popen[str]) -> int:
+    """Waits until irwatch or the peer has finished a clip."""
+    return int(re.findall(r"(\d+) frames", line_with(process, " frames at "))[-1])
+
+
+def tracked_by_peer(process: subprocess.Popen[str], clips: Sequence[Path]) -> Figures:
+    """Frames a second, and peak megabytes."""
+    print(*clips, sep="\n", file=process.stdin, flush=True)
+    return _rate(process, len(clips))
+
+
+def replayed(rig: Rig, clips: Sequence[Path], *options: object) -> Figures:
+    """Frames a second, and peak megabytes. The first clip only warms up."""
+    with running(*IRWATCH, "replay", *clips, "--out", rig.folder(), *options) as process:
+        frames_in(process)
+        return _rate(process, len(clips) - 1)
+
+
+def _rate(process: subprocess.Popen[str], clips: int) -> Figures:
+    started, frames, peak = time.perf_counter(), 0, peak_megabytes(process)
+    for _ in range(clips):
+        frames += frames_in(process)
+        peak = max(peak, peak_megabytes(process))
+    return frames / (time.perf_counter() - started), peak
+
+
+def _as_image_folder(rig: Rig, video: Path) -> Path:
+    folder = rig.folder()
+    for index, image in enumerate(rig.pictures(video)):
+        cv2.imwrite(str(folder / f"{index:06}.jpg"), image)
     return folder
 
 
-def main(
-    data: Annotated[Path, typer.Option(help="Holds antiuav/, antiuav-stills/ and halmstad/.")],
-    peer_python: Annotated[Path, typer.Option(help="The Python of the peer's environment.")],
-    peer_weights: Annotated[Path, typer.Option(help="A YOLOv8n checkpoint.")],
-    cache: Annotated[Path, typer.Option(help="Keeps the peer's exports.")] = Path("runs/peer"),
-) -> None:
-    large = sorted(data.glob("antiuav/val/*/infrared.mp4"))
-    small = sorted(data.glob("halmstad/val/*.mp4"))[::5]
-    cache.mkdir(parents=True, exist_ok=True)
+def beside_peer(rig: Rig) -> None:
+    large, small = (tuple(map(rig.opening, each)) for each in (rig.large_clips, rig.small_clips))
+    folder = (_as_image_folder(rig, large[2]),)
+    rows = rig.chosen(
+        {
+            "640x512 video, default": (LARGE, large, ()),
+            "640x512 video, `--search-interval 0`": (LARGE, large, ("--search-interval", 0)),
+            "640x512 JPEG folder": (LARGE, folder, ()),
+            "320x256 video": (SMALL, small, ()),
+        }
+    )
+    warm_up = {
+        LARGE: rig.opening(large[2], WARM_UP_FRAMES),
+        SMALL: rig.opening(small[-1], WARM_UP_FRAMES),
+    }
+    with ExitStack() as stack:
 
-    def peer(*arguments: object) -> tuple[subprocess.CompletedProcess[str], float]:
-        return timed(peer_python, PEER, *arguments, YOLO_CONFIG_DIR=str(cache.resolve()), **OFFLINE)
+        @cache
+        def warm_peer(size: tuple[int, int]) -> subprocess.Popen[str]:
+            tracked_by_peer(process := stack.enter_context(peer(rig, size)), [warm_up[size]])
+            return process
 
-    print("| Input | irwatch options | irwatch | Peer | Ratio | Ratio, whole process |")
-    print("|---|---|---|---|---|---|")
-    with TemporaryDirectory() as scratch:
-        folder = as_image_folder(large[2], Path(scratch) / "frames")
-        for name, size, clips, variants in (
-            ("640x512 video", (512, 640), large, [[], ["--search-interval", "0"]]),
-            ("640x512 JPEG folder", (512, 640), [folder], [[]]),
-            ("320x256 video", (256, 320), small, [[]]),
-        ):
-            exported = cache.resolve() / "x".join(map(str, size))
-            if not list(exported.glob("*_openvino_model")):
-                peer("export", peer_weights, data / "antiuav-stills/images", exported, *size)
-            inputs = [clips[0], *clips]  # the first pass warms up, and is left out of the rate
-            done, peer_seconds = peer("track", exported, *size, *inputs)
-            theirs = harmonic_mean(json.loads(done.stdout.splitlines()[-1])[1:])
-            for options in variants:
-                replay = "replay", *inputs, "--out", scratch, "--device", "cpu", *options
-                done, seconds = timed(sys.executable, "-m", "pipeline", *replay)
-                ours = harmonic_mean([*map(int, re.findall(r"(\d+) a second", done.stderr))][1:])
-                ratios = f"{ours / theirs:.1f} | {peer_seconds / seconds:.1f}"
-                shown = " ".join(options) or "default"
-                print(f"| {name} | {shown} | {ours:.0f} | {theirs:.0f} | {ratios} |", flush=True)
+        measures = {}
+        for row, (size, clips, options) in rows.items():
+            inputs = warm_up[size], *clips
+            measures[row] = partial(replayed, rig, inputs, "--device", "cpu", *options)
+            measures[repr(clips)] = partial(tracked_by_peer, warm_peer(size), clips)
+        figures = rig.medians(measures)
+    pairs = {row: (*figures[row], *figures[repr(clips)]) for row, (_, clips, _) in rows.items()}
+    print_table(
+        ["Input", "irwatch, frames a second", "Peer", "Ratio", "irwatch, peak MB", "Peer"],
+        (
+            [
+                row,
+                round(ours),
+                round(theirs),
+                f"{ours / theirs:.1f}",
+                round(peak),
+                round(their_peak),
+            ]
+            for row, (ours, peak, theirs, their_peak) in pairs.items()
+        ),
+    )
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    command({"replay": beside_peer})
