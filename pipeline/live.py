@@ -1,9 +1,10 @@
-"""The live loop: each camera's newest frame in turn."""
+"""The live loop: every camera's newest frame, taken through each step together."""
 
 import logging
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
 
 from detectors.models import Models
 from pipeline.camera import CameraPipeline
@@ -16,6 +17,7 @@ from sources.frame import Frame
 from sources.live import LiveSource
 
 _IDLE_SECONDS = 0.1
+_STAGGERS = 3  # frames from one search to the next, by default, at 25 and 30 Hz
 _FAREWELL_SECONDS = 0.3  # for all feeds together: a silent camera holds its thread much longer
 
 log = logging.getLogger(__name__)
@@ -26,29 +28,33 @@ class _Watch:
 
     def __init__(self, feed: Feed, pipeline: CameraPipeline, outlets: Outlets) -> None:
         self.feed, self._pipeline, self._outlets = feed, pipeline, outlets
+        self.ended = False
         self._dropped = self._reconnects = 0
         self._fault: type[Exception] | None = None
 
     def interrupt(self, reason: EndReason) -> None:
         self._outlets.interrupted(self.feed.name, self._pipeline.interrupt(reason))
 
-    def _process(self, frame: Frame) -> None:
+    def _process(self, frame: Frame) -> Iterator[None]:
         try:
-            result = self._pipeline.process(frame)
+            for result in self._pipeline.follow(self._pipeline.scout(frame)):
+                if not result:
+                    yield
         except Exception as error:  # one camera's frame must not stop the others
             if self._fault is not type(error):
                 log.exception("%s: a frame could not be processed", self.feed.name)
             self._fault = type(error)
             self._outlets.health.failed(self.feed.name, f"processing failed: {error!r}")
         else:
+            assert result is not None
             self._outlets.report(result)
 
-    def turn(self) -> bool:
-        """Process the waiting frame, if any. False once the source has ended."""
+    def turn(self) -> Iterator[None]:
+        """Process the waiting frame, if any, pausing wherever it would wait for a network."""
         feed, health = self.feed, self._outlets.health
         finished = feed.finished  # read first, so that its last frame is not missed
         if frame := feed.take():
-            self._process(frame)
+            yield from self._process(frame)
         self._count_losses()
         if finished or feed.problem:
             health.failed(feed.name, feed.problem or "the source has ended")
@@ -56,7 +62,7 @@ class _Watch:
             self.interrupt("source_ended")
         elif not health.is_up(feed.name):
             self.interrupt("camera_down")
-        return not finished
+        self.ended = finished
 
     def _count_losses(self) -> None:
         dropped, reconnects = self.feed.dropped, self.feed.reconnects
@@ -65,6 +71,12 @@ class _Watch:
             metrics.dropped.labels(self.feed.name).inc(dropped - self._dropped)
             metrics.reconnects.labels(self.feed.name).inc(reconnects - self._reconnects)
             self._dropped, self._reconnects = dropped, reconnects
+
+
+def _take_turns(watches: Sequence[_Watch]) -> None:
+    """All start their networks before any waits, so cores are shared and a GPU gets batches."""
+    for _ in zip_longest(*(each.turn() for each in watches)):
+        pass
 
 
 def watch(
@@ -80,16 +92,13 @@ def watch(
         Feed(name, each, arrived, models.detector.prepare, outlets.ring(name))
         for name, each in sources.items()
     ]
-    watches = [
-        _Watch(
-            feed,
-            CameraPipeline(
-                name, models, site.search_interval, site.cameras[name], outlets.poses.get(name)
-            ),
-            outlets,
+    watches = []
+    for number, feed in enumerate(feeds):
+        name, stagger = feed.name, number % _STAGGERS / _STAGGERS
+        pipeline = CameraPipeline(
+            name, models, site.search_interval, site.cameras[name], outlets.poses.get(name), stagger
         )
-        for name, feed in zip(sources, feeds, strict=True)
-    ]
+        watches.append(_Watch(feed, pipeline, outlets))
     for feed in feeds:
         feed.thread.start()
     try:
@@ -97,7 +106,8 @@ def watch(
             watchdog.beat()
             arrived.wait(_IDLE_SECONDS)
             arrived.clear()
-            watches = [each for each in watches if stop.is_set() or each.turn()]
+            _take_turns(watches)
+            watches = [each for each in watches if not each.ended]
     finally:
         for feed in feeds:
             feed.stopping.set()

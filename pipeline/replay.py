@@ -4,14 +4,14 @@ import json
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from itertools import chain, count, islice
+from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from detectors.models import Models
+from pipeline.ahead import process_ahead
 from pipeline.annotate import AnnotatedVideo
 from pipeline.camera import CameraPipeline
 from pipeline.messages import AlertEvent, numbered
@@ -21,8 +21,6 @@ from sources.frame import Frame
 from sources.recordings import Recording
 
 NODE = "replay"
-
-_READ_AHEAD = 8
 
 
 @dataclass
@@ -47,34 +45,11 @@ class Parcel:
         return self.outcome
 
 
-def read_ahead(frames: Iterator[Frame]) -> Iterator[Frame]:
-    """Decode on a second thread while the caller works. An error comes after the last frame."""
-
-    def next_batch() -> tuple[list[Frame], InputError | None]:
-        batch: list[Frame] = []
-        try:
-            batch.extend(islice(frames, _READ_AHEAD))
-        except InputError as error:
-            return batch, error
-        return batch, None
-
-    with ThreadPoolExecutor(1, "decode") as decoder:
-        batch, error = next_batch()
-        while batch and not error:
-            coming = decoder.submit(next_batch)
-            yield from batch
-            batch, error = coming.result()
-    yield from batch
-    if error:
-        raise error
-
-
 def replay(
     frames: Iterator[Frame], pipeline: CameraPipeline, out: Path, video: bool, outlets: Outlets
 ) -> Totals:
     """Write one recording's results. If it turns out to be damaged, those so far are kept."""
     name, totals = pipeline.name, Totals()
-    frames = read_ahead(frames)
     first = next(frames)  # a file that cannot be read at all leaves no outputs
     journal, numbers = uuid.uuid5(uuid.NAMESPACE_URL, ascii(name)).hex, count(1)
     with ExitStack() as files:
@@ -91,7 +66,7 @@ def replay(
 
         outlets.add_camera(name)
         try:
-            for result in map(pipeline.process, chain([first], frames)):
+            for result in process_ahead(pipeline, chain([first], frames)):
                 totals.frames += 1
                 print(json.dumps(result.line), file=tracks)
                 write_alerts(result.events)

@@ -1,15 +1,18 @@
 """What the view looked like over the last seconds, against which a dim mover stands out."""
 
 import math
+from collections import deque
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from sources.camera_motion import STILL, Similarity, compose
 from sources.frame import Image
-from sources.labels import Boxes
+from sources.labels import Boxes, as_boxes
 
 MEMORY_SECONDS = 2.0
+LAG_SECONDS = 0.195  # before a frame is learned: time for a tracker to say what is in it
 
 _TURNING_MEMORY_SECONDS = 0.4  # each warp blurs the mean a little
 _LEARN_SECONDS = 0.1
@@ -23,44 +26,78 @@ def _warped(image: np.ndarray, similarity: Similarity, onto: np.ndarray) -> np.n
     return cv2.warpAffine(image, similarity, size, onto, borderMode=cv2.BORDER_TRANSPARENT)
 
 
+def _with_rim(x: float, y: float, width: float, height: float) -> tuple[slice, ...]:
+    return tuple(
+        slice(max(0, int(start - _SPARED_RIM)), max(0, int(start + side)) + _SPARED_RIM)
+        for start, side in ((y, height), (x, width))
+    )
+
+
+def is_past(earlier: float, time: float) -> bool:
+    """Whether what a tracker made of a frame at the earlier time is needed by now."""
+    return time - earlier >= LAG_SECONDS
+
+
+@dataclass(slots=True)
+class _Lesson:
+    time: float
+    image: Image
+    turned: Similarity  # from the lesson before to this one
+    spared: Boxes
+
+
 class Background:
     """A fading mean of the frames, carried along as the camera turns."""
 
     def __init__(self) -> None:
-        self._mean = np.zeros((0, 0), np.float32)
-        self._rounded: Image = np.zeros((0, 0), np.uint8)
-        self._turned = STILL  # from the mean to the latest frame
-        self._learned_at, self._seconds = -math.inf, 0.0
+        self._start(np.zeros((0, 0), np.uint8), -math.inf)
+
+    def _start(self, image: Image, time: float) -> None:
+        self._mean, self._rounded = image.astype(np.float32), image
+        self._lessons: deque[_Lesson] = deque()
+        self._turned = STILL  # from the last lesson, learned or not, to the latest frame
+        self._learned_at, self._seconds = time, _LEARN_SECONDS
 
     def behind(self, image: Image, time: float, camera: Similarity | None) -> Image:
         """The background of a new frame. It is the frame itself where nothing earlier is known."""
-        if camera is not None and camera is not STILL:
+        if camera is not None:
             self._turned = compose(camera, self._turned)
-        if self._rounded.shape == image.shape:
-            past = self._rounded
-            if self._turned is not STILL:
-                past = _warped(past, self._turned, image.copy())
-            if cv2.absdiff(past[::8, ::8], image[::8, ::8]).mean() < _ANOTHER_VIEW:
-                return past
-        self._mean, self._rounded, self._turned = image.astype(np.float32), image, STILL
-        self._learned_at, self._seconds = time, _LEARN_SECONDS
-        return image
+        while self._lessons and is_past(self._lessons[0].time, time):
+            self._learn(self._lessons.popleft())
+        past = self._past(image)
+        if past is None:
+            self._start(image, time)
+            return image
+        last = self._lessons[-1].time if self._lessons else self._learned_at
+        if time - last >= _LEARN_SECONDS * 0.99:
+            self._lessons.append(_Lesson(time, image, self._turned, as_boxes([])))
+            self._turned = STILL
+        return past
 
-    def learn(self, image: Image, time: float, spared: Boxes) -> None:
-        """Take in the frame last given to `behind`, except in boxes where a target may hover."""
-        waited = time - self._learned_at
-        if waited < _LEARN_SECONDS * 0.99:
-            return
-        memory = MEMORY_SECONDS
-        if self._turned is not STILL:
-            self._mean = _warped(self._mean, self._turned, image.astype(np.float32))
-            self._turned, memory = STILL, _TURNING_MEMORY_SECONDS
-        self._learned_at, self._seconds = time, min(self._seconds + waited, memory)
-        corners = np.hstack([spared[:, :2] - _SPARED_RIM, spared[:, :2] + spared[:, 2:]])
-        places = [
-            np.s_[top : bottom + _SPARED_RIM, left : right + _SPARED_RIM]
-            for left, top, right, bottom in np.maximum(corners, 0).astype(int)
-        ]
+    def spare(self, time: float, boxes: Boxes) -> None:
+        """Learn nothing in these boxes, where a target may hover, from the frame of that time."""
+        for lesson in self._lessons:
+            if lesson.time == time:
+                lesson.spared = boxes
+
+    def _past(self, image: Image) -> Image | None:
+        """The mean as the camera now sees it, unless this is another view."""
+        past, turned = self._rounded, self._turned
+        if past.shape != image.shape:
+            return None
+        for lesson in reversed(self._lessons):
+            turned = compose(turned, lesson.turned)
+        if turned is not STILL:
+            past = _warped(past, turned, image.copy())
+        return past if cv2.absdiff(past[::8, ::8], image[::8, ::8]).mean() < _ANOTHER_VIEW else None
+
+    def _learn(self, lesson: _Lesson) -> None:
+        image, waited, memory = lesson.image, lesson.time - self._learned_at, MEMORY_SECONDS
+        if lesson.turned is not STILL:
+            self._mean = _warped(self._mean, lesson.turned, image.astype(np.float32))
+            memory = _TURNING_MEMORY_SECONDS
+        self._learned_at, self._seconds = lesson.time, min(self._seconds + waited, memory)
+        places = [_with_rim(*box) for box in lesson.spared.tolist()]
         kept = [self._mean[place].copy() for place in places]
         cv2.accumulateWeighted(image, self._mean, min(1.0, waited / self._seconds))
         for place, patch in zip(places, kept, strict=True):

@@ -26,10 +26,17 @@ _MARGIN = np.ones((11, 11), np.uint8)
 
 
 def compose(second: Similarity, first: Similarity) -> Similarity:
-    return second @ np.vstack([first, (0, 0, 1)])
+    """`STILL` itself, if both are."""
+    if first is STILL or second is STILL:
+        return second if first is STILL else first
+    both = second[:, :2] @ first
+    both[:, 2] += second[:, 2]
+    return both
 
 
 def carried(points: np.ndarray, similarity: Similarity) -> np.ndarray:
+    if similarity is STILL:
+        return points
     return points @ similarity[:, :2].T + similarity[:, 2]
 
 
@@ -63,7 +70,7 @@ class CameraMotion:
 
     def _measure(self, small: Image, seconds: float) -> Similarity | None:
         """From the key frame to this one."""
-        guess = carried(self._points, self._since_key).astype(np.float32)
+        guess = np.array(carried(self._points, self._since_key), np.float32, order="C")
         found, kept, _ = cv2.calcOpticalFlowPyrLK(
             self._key, small, self._points, guess, winSize=(9, 9), maxLevel=3,
             criteria=_FLOW_STOP, flags=cv2.OPTFLOW_USE_INITIAL_FLOW,

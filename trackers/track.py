@@ -31,7 +31,7 @@ class Track:
         self.coasting = False  # it was not detected in the latest frame
         self.detected = box  # the latest detection, unfiltered
         self.refined_at = self.judged_at = -math.inf
-        self._silhouette: Silhouette | None = None  # relative to the centre, so it moves with it
+        self.silhouette: Silhouette | None = None  # relative to the centre, so it moves with it
         self._origin = self.motion.centre
         self._wandered = 0.0  # from 0 to 1
 
@@ -88,11 +88,3 @@ class Track:
         jitter = _MOVED_PIXELS + _MOVED_BY_AREA * self.motion.extent**2
         wandered = ramp(math.dist(self.motion.centre, self._origin) / jitter, 0.5, 1.5)
         self._wandered = max(self._wandered, wandered)
-
-    @property
-    def silhouette(self) -> Silhouette | None:
-        return self._silhouette and self._silhouette.moved(self.motion.centre)
-
-    def set_silhouette(self, silhouette: Silhouette | None, time: float) -> None:
-        self._silhouette = silhouette and silhouette.moved(-self.motion.centre)
-        self.refined_at = time

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from detectors.models import Models
+from pipeline.ahead import process_ahead
 from pipeline.camera import CameraPipeline
 from pipeline.defaults import SEARCH_INTERVAL
 from pipeline.messages import AlertEvent, TracksMessage
-from pipeline.replay import read_ahead
 from sources.datasets.clips import check_length, read_clip_labels
 from sources.errors import InputError
 from sources.frame import Frame
@@ -36,8 +36,8 @@ def evaluate_frames(
     lines: list[TracksMessage] = []
     starts: list[AlertEvent] = []
     sequels: list[AlertEvent] = []
-    for index, frame in enumerate(read_ahead(frames)):
-        result = pipeline.process(replace(frame, index=index))
+    numbered = (replace(frame, index=index) for index, frame in enumerate(frames))
+    for result in process_ahead(pipeline, numbered):
         lines.append(result.line)
         for event in result.events:
             (starts if event["event"] == "start" else sequels).append(event)

@@ -7,8 +7,9 @@ import pytest
 
 from detectors.detections import Detections
 from detectors.models import Models
-from pipeline.camera import MAX_REFINED, MOVED, CameraPipeline
+from pipeline.camera import MOVED, CameraPipeline
 from pipeline.evaluation.matching import on_boxes, on_labels
+from pipeline.masks import MAX_REFINED
 from pipeline.regions import Regions
 from pipeline.site import WatchSettings
 from sources.frame import Frame
@@ -40,9 +41,10 @@ def test_searches_and_masks_keep_their_intervals(models, fps, interval):
     pipeline, searched, refined = CameraPipeline("a", spied, interval), [], []
     for index, image in enumerate(simulate(fps, first=2 * fps, fps=fps, birds=0)[0]):
         spied.detector.reset_mock()
+        spied.refiner.reset_mock()
         pipeline.process(Frame(index, index / fps, image))
-        searched += [index] * spied.detector.search.call_count
-        refined += [index] * len(spied.refiner.refine.call_args.args[1])
+        searched += [index] * spied.detector.start_search.call_count
+        refined += [index] * spied.refiner.start.call_count
     assert set(np.diff(searched)) == {max(1, int(interval * fps))}
     assert set(np.diff(refined)) == {fps // 3}
 
@@ -155,7 +157,7 @@ def test_a_crowded_picture_costs_bounded_work_and_is_forgotten(models, kind):
     images += simulate(24, drones=0, birds=0)[0]
     spied = Models(models.detector, Mock(wraps=models.refiner), models.flight)
     results = run(spied, images)
-    assert max(len(call.args[1]) for call in spied.refiner.refine.call_args_list) <= MAX_REFINED
+    assert all(len(call.args[1]) <= MAX_REFINED for call in spied.refiner.start.call_args_list)
     assert max(len(result.line["tracks"]) for result in results) <= MAX_TRACKS
     assert results[-1].line["tracks"] == [] == results[-1].warnings
 
@@ -173,15 +175,14 @@ def test_in_raw_counts_a_cold_target_is_tracked_but_alerts_only_when_it_is_clear
     score, bits, level
 ):
     detector, events = Mock(), []
-    refiner = Mock(refine=lambda _, boxes: [None] * len(boxes))
+    refiner = Mock(start=lambda _, boxes: lambda: [None] * len(boxes))
     pipeline = CameraPipeline("a", Models(detector, refiner, lambda _: np.eye(4)[DRONE]), 0)
     for index in range(40):
         image = np.full((64, 128), 130, np.uint8)
         image[31:34, 12 + index : 18 + index] = level
         box = np.float32([[10 + index, 30, 10, 5]])
-        detector.search.return_value = Detections(
-            box, np.float32([score]), np.float32([[1, 0, 0, 0]])
-        )
+        found = Detections(box, np.float32([score]), np.float32([[1, 0, 0, 0]]))
+        detector.start_search.return_value = Mock(return_value=found)
         events += (result := pipeline.process(Frame(index, index / 25, image, bits=bits))).events
     assert [track["label"] for track in result.line["tracks"]] == ["drone"]
     assert bool(events) == ((score, bits, level) != (0.55, 16, 90))

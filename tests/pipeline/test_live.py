@@ -36,11 +36,10 @@ def camera(side, fps):
 
 @contextmanager
 def watching(sources, search, tmp_path):
-    def detect(image, background):
-        search(image)
-        return Detections.none()
+    def start_search(image, background):
+        return lambda: (search(image), Detections.none())[1]
 
-    models = Models(Mock(search=detect), Mock(refine=lambda *_: []), Mock())
+    models = Models(Mock(start_search=start_search), Mock(), Mock())
     site = Site(cameras=dict.fromkeys(sources, Camera(source="sim")), search_interval=0)
     stop = threading.Event()
     with open_outlets(site, Access(), tmp_path) as outlets, ThreadPoolExecutor() as pool:

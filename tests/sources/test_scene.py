@@ -70,12 +70,11 @@ def test_a_target_that_stops_fades_into_the_background_unless_it_is_spared(rate,
     left = {}
     for index in range(12 * rate):
         image = hovering if index >= 2 * rate else empty
-        left[index / rate] = image[31, 31] - int(
-            background.behind(image, index / rate, STILL)[31, 31]
-        )
-        background.learn(image, index / rate, box if spared else NONE)
+        behind = background.behind(image, index / rate, STILL)
+        left[index / rate] = int(image[31, 31]) - int(behind[31, 31])
+        background.spare(index / rate, box if spared else NONE)
     assert left[2] == 100
-    assert (left[4], left[11]) == pytest.approx((100, 100) if spared else (37, 1), abs=5)
+    assert (left[4], left[11]) == pytest.approx((100, 100) if spared else (39, 1), abs=5)
 
 
 def test_the_background_pans_with_the_camera_and_starts_again_after_a_cut():
@@ -85,6 +84,5 @@ def test_the_background_pans_with_the_camera_and_starts_again_after_a_cut():
         image = world[:200, 6 * index : 6 * index + 300].clip(0, 255).astype(np.uint8)
         behind = background.behind(image, index / 25, pan)
         assert (behind is image) == (index == 0) and cv2.absdiff(behind, image).max() <= 1
-        background.learn(image, index / 25, NONE)
     for other in (255 - image, image[:100]):
         assert background.behind(other, 1, None) is other
