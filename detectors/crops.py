@@ -26,6 +26,20 @@ class Crop:
         """Starts on a whole pixel, so that a step of 1 copies pixels without blurring them."""
         return cls(round(x - width * step / 2), round(y - height * step / 2), width, height, step)
 
+    @classmethod
+    def whole(cls, shape: tuple[int, ...], multiple: int, least: int = 0) -> "Crop":
+        """All of an image, and more to the right and below, up to a multiple."""
+        height, width = (max(least, side + -side % multiple) for side in shape)
+        return cls(0, 0, width, height)
+
+    @property
+    def right(self) -> float:
+        return self.left + self.width * self.step
+
+    @property
+    def bottom(self) -> float:
+        return self.top + self.height * self.step
+
     def cut(self, image: np.ndarray) -> np.ndarray:
         """Parts beyond the image repeat its edge."""
         shift = (self.step - 1) / 2

@@ -1,12 +1,13 @@
 """The networks that a pipeline runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from detectors.backends import Device, open_backend, resolve_device
+from detectors.backends import Backend, Device, open_backend, resolve_device
+from detectors.crops import MASK_CROP
 from detectors.detector import WINDOW, Detector
 from detectors.flight.classifier import FlightClassifier
 from detectors.refiner import Refiner
@@ -33,18 +34,27 @@ class Models:
     def load(
         cls, device: Device = Device.AUTO, paths: Sequence[Path] = (), threads: int = 0
     ) -> "Models":
-        """Each file replaces the shipped weights of its own network. 0 threads is all cores."""
+        """0 threads is all cores. On a GPU, large pictures are decoded there too."""
+        device = resolve_device(device)
+        if device is Device.CUDA:
+            from sources.nvdec import decode_on_gpu
+
+            decode_on_gpu()
+        return cls.on(lambda weights: open_backend(weights, device, threads), paths)
+
+    @classmethod
+    def on(cls, backend: Callable[[Weights], Backend], paths: Sequence[Path] = ()) -> "Models":
+        """Each file replaces the shipped weights of its own network."""
         given: dict[str, Weights] = {}
         for weights in map(load_weights, paths):
             network = weights.header.shape.network
             if given.setdefault(network, weights) is not weights:
                 raise InputError(f"{weights.path}: a second file for {network}; give only one")
-        device = resolve_device(device)
         detector = given.get("irwt-yolo") or load_weights(SHIPPED_DETECTOR)
         segmenter = given.get("arfc-wahnet") or load_weights(SHIPPED_SEGMENTER)
         return cls(
-            Detector(open_backend(detector, device, threads)),
-            Refiner(open_backend(segmenter, device, threads)),
+            Detector(backend(detector)),
+            Refiner(backend(segmenter)),
             FlightClassifier(given.get("flight") or load_weights(SHIPPED_FLIGHT)),
         )
 
@@ -59,6 +69,8 @@ class Models:
         """Compile what searching and following need, so that the first drone causes no stall."""
         for shape in frame_shapes:
             self.detector.prepare(shape)
+        self.detector.backend.prepare(WINDOW, WINDOW)
+        self.refiner.backend.prepare(MASK_CROP, MASK_CROP)
         blank = np.zeros((WINDOW, WINDOW), np.uint8)
         self.detector.follow(blank, [(0, 0)])
         self.refiner.refine(blank, as_boxes([[0, 0, 8, 8]] * _WARM_UP_TARGETS))

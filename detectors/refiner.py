@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.special import expit
 
 from detectors.backends import Backend, Pending
+from detectors.candidates import sigmoid
 from detectors.crops import Crop, mask_crop
-from detectors.detector import padded
 from sources.frame import Image
 from sources.labels import Boxes, Mask
 
@@ -38,7 +37,7 @@ def _silhouette(
         return None
     mask = parts == np.bincount(boxed[boxed > 0]).argmax()
     # Weighting by contrast places a dot of a few pixels to a fraction of one.
-    contrast = np.abs(pixels[mask] - np.median(pixels)) * expit(logits[mask]) + _MIN_CONTRAST
+    contrast = np.abs(pixels[mask] - np.median(pixels)) * sigmoid(logits[mask]) + _MIN_CONTRAST
     centre = contrast @ np.argwhere(mask)[:, ::-1] / contrast.sum()
     edge = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0][0]
     return Silhouette(
@@ -52,21 +51,18 @@ class Refiner:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
 
-    def refine(self, image: Image, boxes: Boxes) -> list[Silhouette | None]:
-        """A silhouette for each box, from one batch; None where the network sees no target."""
-        if len(boxes) == 0:
-            return []
-        crops = [mask_crop(box) for box in boxes]
-        cuts = np.stack([crop.cut(image) for crop in crops])
-        logits = self.backend(cuts[:, None])[0][:, 0]
-        return [_silhouette(*each) for each in zip(logits, cuts, crops, boxes, strict=True)]
-
     def start(self, image: Image, boxes: Boxes) -> Pending[list[Silhouette | None]]:
-        silhouettes = self.refine(image, boxes)
-        return lambda: silhouettes
+        """A silhouette for each box; None where the network sees no target."""
+        if len(boxes) == 0:
+            return list
+        crops, boxes = [mask_crop(box) for box in boxes], boxes.copy()
+        pending, cuts = self.backend.segment(image, crops), [crop.cut(image) for crop in crops]
+        return lambda: list(map(_silhouette, pending(), cuts, crops, boxes))
+
+    def refine(self, image: Image, boxes: Boxes) -> list[Silhouette | None]:
+        return self.start(image, boxes)()
 
     def segment(self, image: Image) -> Mask:
         """The mask of a whole image, for weights that were trained to search one."""
-        whole = padded(image, self.backend.header.image_shape.multiple)
-        logits = self.backend(whole[None, None])[0]
-        return logits[0, 0, : image.shape[0], : image.shape[1]] > 0
+        whole = Crop.whole(image.shape, self.backend.header.image_shape.multiple)
+        return self.backend.segment(image, [whole])()[0][: image.shape[0], : image.shape[1]] > 0

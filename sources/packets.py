@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 import av
 from av.bitstream import BitStreamFilterContext
 
+from sources.nvdec import gpu_decoder
+
 Packet: TypeAlias = "av.Packet[Any]"
 
 # Each keyframe gets the stream's parameters, so that a clip can start at any of them.
@@ -17,7 +19,7 @@ _FILTERS = {
     "mjpeg": "null",
 }
 _BROWSER_PROFILES = ("Baseline", "Constrained Baseline", "Main", "High")
-_BROWSER_PIXELS = ("yuv420p", "yuvj420p")
+_BROWSER_PIXELS = ("yuv420p", "yuvj420p", "nv12")  # the last is how a GPU delivers the others
 _MAX_WAITING = 2000  # packets that have given no picture yet
 _MAX_LEAD = 30.0  # seconds; more is a jump in the stream's clock
 
@@ -38,6 +40,7 @@ class PacketTap:
 
     def __init__(self, stream: av.VideoStream) -> None:
         self.stream, self._codec = stream, stream.cctx.codec.canonical_name
+        self._decoder = gpu_decoder(stream) or stream
         self._waiting: deque[Packet] = deque(maxlen=_MAX_WAITING)
         self._filter = None
         if self._codec in _FILTERS:
@@ -45,7 +48,7 @@ class PacketTap:
                 self._filter = BitStreamFilterContext(_FILTERS[self._codec], stream)
 
     def decode(self, packet: Packet) -> list[av.VideoFrame]:
-        pictures: list[av.VideoFrame] = self.stream.decode(packet)
+        pictures: list[av.VideoFrame] = self._decoder.decode(packet)
         if self._filter and packet.size:
             try:
                 self._waiting.extend(self._filter.filter(packet))

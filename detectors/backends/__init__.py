@@ -2,15 +2,20 @@
 
 import ctypes
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from importlib.util import find_spec
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
 from detectors.weights import Header, Weights
 from sources.errors import InputError
+
+if TYPE_CHECKING:
+    from detectors.crops import Crop
+    from detectors.detections import Detections
+    from sources.frame import Image
 
 Result = TypeVar("Result")
 # Work that has been started. Call it, at most once, to wait for its result; or just drop it.
@@ -31,8 +36,16 @@ class Backend(Protocol):
     def prepare(self, height: int, width: int) -> None:
         """Do the slow work that a new size of image needs. Any thread may call this."""
 
+    def detect(
+        self, planes: "Sequence[Image]", crops: "Sequence[Crop]", min_score: float
+    ) -> "Pending[list[Detections]]":
+        """Each crop's candidates, in its own pixels. The crops are of one size, and unscaled."""
+
+    def segment(self, image: "Image", crops: "Sequence[Crop]") -> Pending[list[np.ndarray]]:
+        """Each crop's mask logits. The crops are of one size."""
+
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
-        """8-bit images (B, C, H, W) to the network's outputs, valid until the next call."""
+        """8-bit images (B, C, H, W) to the network's own outputs."""
 
 
 def _why_no_cuda() -> str | None:

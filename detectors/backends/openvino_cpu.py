@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from detectors.backends.blocking import BlockingBackend
 from detectors.crops import MASK_CROP
 from detectors.presets import DetectorShape
 from detectors.weights import Weights
@@ -21,7 +22,7 @@ _MAX_SHAPES = 36  # more than a site has cameras
 _CROP_BATCH = 4
 
 
-class OpenVinoBackend:
+class OpenVinoBackend(BlockingBackend):
     """Compiles the graph once for each input size, since fixed sizes run much faster."""
 
     def __init__(self, weights: Weights, full_precision: bool = False, threads: int = 0) -> None:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from pipeline.cli import check, evaluate, labels, replay, run, subscribe, train
+from pipeline.cli import check, evaluate, gpu, labels, replay, run, subscribe, train
 from pipeline.cli.common import USER_MISTAKE, log
 from sources.errors import InputError
 
@@ -27,6 +27,7 @@ app.command()(run.run)
 app.command()(replay.replay)
 app.command()(subscribe.subscribe)
 app.command()(check.check)
+app.command()(gpu.check_gpu)
 app.command()(check.keys)
 app.command("eval")(evaluate.evaluate)
 app.command()(labels.refine_labels)

@@ -8,7 +8,7 @@ from torch.nn import functional
 from torchvision.ops import complete_box_iou
 
 from detectors.anchors import anchor_grid
-from detectors.detector import decode
+from detectors.candidates import decode
 from detectors.networks.irwt_yolo import loss
 from detectors.networks.irwt_yolo.biformer import RoutingAttention
 from detectors.networks.irwt_yolo.dcppa import DCPPA, LocalGlobalAttention
