@@ -17,7 +17,14 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}: not UTF-8 text, at line {line}; save it as UTF-8") from error
+
+
+def read_lines(path: Path) -> list[tuple[str, str]]:
+    """Each line that is not blank, stripped, after its place as a message would give it."""
+    lines = enumerate(read_text(path).split("\n"), start=1)
+    return [(f"{path}, line {number}", line.strip()) for number, line in lines if line.strip()]
 
 
 def read_json(path: Path) -> Any:
@@ -25,5 +32,5 @@ def read_json(path: Path) -> Any:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not JSON ({error.msg}); fix it") from error
-    except RecursionError as error:
-        raise InputError(f"{path}: nested too deeply to be a label file") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{path}: too deeply nested, or too long a number, for labels") from error

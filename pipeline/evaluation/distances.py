@@ -12,6 +12,8 @@ from sources.errors import InputError
 from sources.recordings import Recording
 from sources.text import read_text
 
+_DELIMITERS = ",;\t"  # a spreadsheet's depends on its language
+
 log = logging.getLogger("irwatch")
 
 
@@ -19,11 +21,15 @@ def _read_table(folder: Path) -> dict[str, str]:
     path = folder / "clips.csv"
     if not path.is_file():
         return {}
+    text = read_text(path)
     try:
-        rows = csv.DictReader(io.StringIO(read_text(path)), restval="", skipinitialspace=True)
-        rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or []]
-        if {"clip", "distance"} <= set(rows.fieldnames):
-            return {row["clip"].strip(): row["distance"].strip() for row in rows}
+        for delimiter in _DELIMITERS:
+            rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+            for row in rows:  # a title may come before the headings
+                headings = [cell.strip().lower() for cell in row]
+                if {"clip", "distance"} <= set(headings):
+                    cells = (dict(zip(headings, map(str.strip, row), strict=False)) for row in rows)
+                    return {c["clip"]: c.get("distance", "") for c in cells if c.get("clip")}
     except csv.Error as error:
         raise InputError(f"{path}: not CSV ({error}); fix it or move it away") from error
     # Not an error: a file of this name further up may be about something else.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from detectors.measures import count_matches
-from pipeline.evaluation.matching import on_boxes
+from pipeline.evaluation.matching import on_boxes, true_starts
 from pipeline.evaluation.outcome import Outcome
 from pipeline.messages import AlertEvent
 from sources.identities import Target, link
@@ -56,14 +56,14 @@ def score_drones(outcomes: Sequence[Outcome]) -> dict[str, object]:
     timed: list[Departure] = []
     for outcome in outcomes:
         drones = link(outcome.labels, DRONE)
-        on = starts_on(outcome, drones)
         count += len(drones)
-        true_alerts += int(on.any(1).sum())
+        true_alerts += len(true_starts(outcome))
         if len(drones) > 1:
             in_company += len(drones)
-            own_alerts += count_matches(on)
+            own_alerts += count_matches(starts_on(outcome, drones))
         timed += departures(outcome, drones)
     return {
+        "true_alerts": true_alerts,
         "drones": count,
         "alerts_per_drone": true_alerts / count if count else None,
         "drones_in_company": in_company,

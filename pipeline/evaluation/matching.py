@@ -41,6 +41,10 @@ def is_true(start: AlertEvent, outcome: Outcome) -> bool:
     return bool(on_labels([start["track"]], outcome.labels[start["frame"]], DRONE).any())
 
 
+def true_starts(outcome: Outcome) -> list[AlertEvent]:
+    return [start for start in outcome.starts if is_true(start, outcome)]
+
+
 def _assign(tracks: Sequence[TrackRecord], labels: Labels) -> dict[int, int]:
     """The track of each label that has one."""
     if not tracks or not len(labels.boxes):
@@ -70,3 +74,12 @@ def confusion(outcomes: Sequence[Outcome]) -> dict[str, dict[str, int]]:
         truth: {answer: counts[truth, answer] for answer in (*CLASSES, UNKNOWN, MISSED)}
         for truth in (*CLASSES, NOTHING)
     }
+
+
+def f1_by_class(counts: dict[str, dict[str, int]]) -> dict[str, float]:
+    """From `confusion`. A class that is neither labelled nor reported has no score."""
+    totals = {
+        name: sum(counts[name].values()) + sum(row[name] for row in counts.values())
+        for name in CLASSES
+    }
+    return {name: 2 * counts[name][name] / total for name, total in totals.items() if total}

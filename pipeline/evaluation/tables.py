@@ -10,9 +10,8 @@ from typing import Any
 from pipeline.evaluation.antiuav import answer_iou, score_antiuav
 from pipeline.evaluation.failures import cause, false_starts
 from pipeline.evaluation.halmstad import score_halmstad
-from pipeline.evaluation.matching import MISSED, NOTHING, Pair, pairs
+from pipeline.evaluation.matching import MISSED, NOTHING, Pair, f1_by_class, pairs
 from pipeline.evaluation.outcome import Outcome
-from sources.labels import CLASSES
 
 Measures = Mapping[str, Any]
 Row = dict[str, object]  # cells by heading; None where there is nothing to measure
@@ -79,21 +78,20 @@ def _sequences_row(scores: Measures) -> Row:
 def _by_class(outcomes: Sequence[Outcome], confusion: Confusion) -> list[Row]:
     causes = Counter(cause(start, each) for each in outcomes for start in false_starts(each))
     rows: list[Row] = []
-    for name in CLASSES:
+    for name, f1 in f1_by_class(confusion).items():
         right, labelled = confusion[name][name], sum(confusion[name].values())
         reported = sum(row[name] for row in confusion.values())
-        if labelled or reported:
-            rows.append(
-                {
-                    "Class": name,
-                    "Labels": labelled,
-                    "Tracked": _share(labelled - confusion[name][MISSED], labelled),
-                    "Recall": _share(right, labelled),
-                    "Precision": _share(right, reported),
-                    "F1": _share(2 * right, labelled + reported),
-                    "False alerts on it": None if name == "drone" else causes[name],
-                }
-            )
+        rows.append(
+            {
+                "Class": name,
+                "Labels": labelled,
+                "Tracked": _share(labelled - confusion[name][MISSED], labelled),
+                "Recall": _share(right, labelled),
+                "Precision": _share(right, reported),
+                "F1": f1,
+                "False alerts on it": None if name == "drone" else causes[name],
+            }
+        )
     return [*rows, {"Class": NOTHING, "False alerts on it": causes[None]}] if rows else []
 
 

@@ -40,9 +40,10 @@ def read_antiuav(path: Path) -> list[Labels] | None:
     for index, entry in enumerate(zip(exist, rectangles, strict=True)):
         try:
             labels.append(_frame_labels(*entry))
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             raise InputError(
-                f'{path}, frame {index}: "exist" must be 0 or 1, and "gt_rect" [x, y, w, h] or []'
+                f"{path}, frame {index} (counting from 0): "
+                '"exist" must be 0 or 1, and "gt_rect" [x, y, w, h] or []'
             ) from error
     return labels
 

@@ -1,13 +1,27 @@
-"""What the still-image formats share."""
+"""What the still-image formats share: their class names, and their boxes' limits."""
 
-from collections.abc import Iterable
+import logging
+import re
 from dataclasses import dataclass
+
+import numpy as np
 
 from sources.errors import InputError
 from sources.frame import Image
-from sources.labels import CLASSES, Labels
+from sources.labels import CLASSES, UNKNOWN_CLASS, Labels
 
-_SYNONYMS = {"uav": "drone", "uas": "drone", "plane": "airplane", "aeroplane": "airplane"}
+_SYNONYMS = {
+    "drone": "uav uas quadcopter quadrotor multirotor multicopter hexacopter",
+    "airplane": "plane aeroplane airliner",
+    "helicopter": "heli",
+}
+_NUMBERS: dict[str, int | None] = {"target": UNKNOWN_CLASS, "clutter": None} | {
+    word: number
+    for number, name in enumerate(CLASSES)
+    for word in (name, *_SYNONYMS.get(name, "").split())
+}
+
+log = logging.getLogger("irwatch")
 
 
 @dataclass(frozen=True)
@@ -18,13 +32,22 @@ class Still:
     background: Image | None = None  # of a frame from a clip, as the pipeline would have it
 
 
-def class_numbers(names: Iterable[object], source: object) -> list[int]:
-    """irwatch's number for each of a data set's class names."""
-    numbers = []
-    for name in names:
-        plain = str(name).strip().lower()
-        plain = _SYNONYMS.get(plain, plain)
-        if plain not in CLASSES:
-            raise InputError(f"{source}: unknown class {name!r}; use {', '.join(CLASSES)}")
-        numbers.append(CLASSES.index(plain))
-    return numbers
+def class_number(name: str, where: str) -> int | None:
+    """irwatch's number for a data set's class, or None for what is not a target."""
+    plain = re.sub(r"[\W_]", "", name.lower())
+    for word in (plain, plain.removesuffix("s")):
+        if word in _NUMBERS:
+            return _NUMBERS[word]
+    raise InputError(
+        f"{where}: unknown class {name!r}; rename it to {', '.join(CLASSES)}, "
+        "target (any of those) or clutter (none of them)"
+    )
+
+
+def box_inside(box: list[float], shape: tuple[int, ...], where: str) -> list[float] | None:
+    """The part of a box that is in the image. With none, it is left out, and the user is told."""
+    start, end = np.clip([box[:2], np.add(box[:2], box[2:])], 0, shape[::-1])
+    if (end > start).all():
+        return [*start, *(end - start)]
+    log.warning("%s: left out, because the box covers none of the image", where)
+    return None
