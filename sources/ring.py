@@ -7,6 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 
+import cv2
+import numpy as np
+
 from sources.frame import Frame, Image
 from sources.packets import Coded
 
@@ -14,6 +17,7 @@ KEPT_SECONDS = 6.5
 MAX_BYTES = 64 * 2**20
 
 _LONGEST_GROUP = 20.0  # seconds after a keyframe, from which pictures are kept as well
+_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 92)  # loses less than the clip's encoder will
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,12 +28,16 @@ class Piece:
     time: float
     shape: tuple[int, ...]
     coded: tuple[Coded, ...] | None
-    image: Image | None
+    jpeg: bytes | None
+
+    def picture(self) -> Image:
+        assert self.jpeg is not None
+        return np.asarray(cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_GRAYSCALE))
 
     @property
     def size(self) -> int:
         coded = sum(len(each.data) for each in self.coded or ())
-        return coded + (0 if self.image is None else self.image.nbytes)
+        return coded + len(self.jpeg or b"")
 
     @property
     def keyframe(self) -> Coded | None:
@@ -37,12 +45,12 @@ class Piece:
 
     @property
     def can_start(self) -> bool:
-        return self.image is not None or self.keyframe is not None
+        return self.jpeg is not None or self.keyframe is not None
 
     @property
     def opens_at(self) -> float:
         """The time of the first picture in a clip that starts here."""
-        return self.time + (self.keyframe.lead if self.image is None and self.keyframe else 0)
+        return self.time + (self.keyframe.lead if self.jpeg is None and self.keyframe else 0)
 
 
 class Ring:
@@ -58,28 +66,28 @@ class Ring:
     def add(self, frame: Frame) -> None:
         # A large, fast camera loses frames evenly, and not its seconds before the alert.
         affordable_gap = frame.image.nbytes * KEPT_SECONDS / MAX_BYTES
-        with self._lock:
-            last = self._pieces[-1] if self._pieces else None
-            if last and (frame.time < last.time or frame.image.shape != last.shape):
+        last = self._pieces[-1] if self._pieces else None
+        if last and (frame.time < last.time or frame.image.shape != last.shape):
+            with self._lock:
                 self._drop_while(lambda: True)
-            elif last and frame.coded is None and frame.time - last.time < affordable_gap:
-                return
-            self._append(frame)
+        elif last and frame.coded is None and frame.time - last.time < affordable_gap:
+            return
+        piece = self._next_piece(frame)  # outside the lock, for which a new alert would wait
+        with self._lock:
+            self._count, self._bytes = piece.number, self._bytes + piece.size
+            self._pieces.append(piece)
+            if piece.can_start:
+                self._starts.append(piece)
             self._drop_while(lambda: self._is_stale(frame.time) or self._bytes > MAX_BYTES)
 
-    def _append(self, frame: Frame) -> None:
+    def _next_piece(self, frame: Frame) -> Piece:
         if any(each.keyframe for each in frame.coded or ()):
             self._keyframe_at = frame.time
         elif not self._starts:
             self._keyframe_at = -math.inf
         decodable = frame.coded is not None and frame.time - self._keyframe_at < _LONGEST_GROUP
-        self._count += 1
-        image = None if decodable else frame.image
-        piece = Piece(self._count, frame.time, frame.image.shape, frame.coded, image)
-        self._pieces.append(piece)
-        self._bytes += piece.size
-        if piece.can_start:
-            self._starts.append(piece)
+        jpeg = None if decodable else cv2.imencode(".jpg", frame.image, _JPEG)[1].tobytes()
+        return Piece(self._count + 1, frame.time, frame.image.shape, frame.coded, jpeg)
 
     def _is_stale(self, now: float) -> bool:
         """Whether a clip of the kept seconds could do without the oldest piece."""

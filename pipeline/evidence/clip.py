@@ -41,7 +41,7 @@ class Clip:
         self._ring, self._waiting = ring, ring.since(alert_time - MARGIN_SECONDS)
         first = self._waiting[0] if self._waiting else None
         self.start = first.opens_at if first else alert_time
-        keyframe = first.keyframe if first and first.image is None else None
+        keyframe = first.keyframe if first and first.jpeg is None else None
         self._copies = keyframe is not None and keyframe.plays_in_browsers
         self._decoder: av.VideoCodecContext | None = None
 
@@ -84,8 +84,8 @@ class Clip:
 
     def _write(self, file: Mp4File, piece: Piece, is_first: bool) -> None:
         time = piece.time - self.start
-        if piece.image is not None and not self._copies:
-            return file.encode(piece.image, time)
+        if piece.jpeg is not None and not self._copies:
+            return file.encode(piece.picture(), time)
         for coded in _from_keyframe(piece) if is_first else piece.coded or ():
             if not (coded.keyframe or time + coded.lead > 0):
                 continue  # it is shown before the first keyframe, and needs what came before that
