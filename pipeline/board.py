@@ -2,10 +2,12 @@
 
 from collections import deque
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
-from pipeline.camera import FrameResult
 from pipeline.messages import AlertEvent
+
+if TYPE_CHECKING:
+    from pipeline.camera import FrameResult
 
 _RECENT_ALERTS = 20
 

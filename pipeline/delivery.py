@@ -10,14 +10,12 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 import zmq
-from zmq.auth.thread import ThreadAuthenticator
 
 from pipeline.access import Access
 from pipeline.addresses import Address, listen_error
-from pipeline.camera import FrameResult
 from pipeline.health import Health, is_healthy
 from pipeline.history import Verdict
 from pipeline.journal import Journal
@@ -29,25 +27,38 @@ from pipeline.messages import (
     CatchUpReply,
     OpenAlert,
     StatusMessage,
+    TracksMessage,
     ending,
     numbered,
 )
 from pipeline.metrics import Metrics
 
+if TYPE_CHECKING:
+    from pipeline.camera import FrameResult
+
 HEARTBEAT_SECONDS = 1.0
 
 _QUEUE_LENGTH = 256
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.02  # between looks at the sockets and at the cameras' health
+_PAGING_POLL_SECONDS, _PAGING_SECONDS = 0.002, 0.2  # after a request, the next is likely soon
 _FAREWELL_SECONDS = 0.3  # for subscribers to catch up before the sockets close
 _LINGER_MS = 300
 _MAX_REQUEST_BYTES = 4096
 _REQUESTS_PER_TURN = 16
+_READABLE = int(zmq.POLLIN)
 
 Answer = TypeVar("Answer")
 
 
 class DeliveryFailed(Exception):
     """Alerts can no longer be published, so running on would only look like watching."""
+
+
+class _Tracks(NamedTuple):
+    """Without its picture, of which a full queue would hold hundreds."""
+
+    line: TracksMessage
+    decoded_at: float
 
 
 class Delivery:
@@ -57,7 +68,7 @@ class Delivery:
         endpoints = access.endpoints
         assert endpoints is not None
         self._access, self._replay, self._health, self._metrics = access, replay, health, metrics
-        self._queue: queue.Queue[AlertEvent | FrameResult | Callable[[], None]]
+        self._queue: queue.Queue[AlertEvent | _Tracks | Callable[[], None]]
         self._queue = queue.Queue(_QUEUE_LENGTH)
         self._open: dict[str, OpenAlert] = {}
         self._started_at = time.monotonic()
@@ -65,6 +76,8 @@ class Delivery:
         with ExitStack() as resources:
             self._context = resources.enter_context(zmq.Context())
             if access.keys:
+                from zmq.auth.thread import ThreadAuthenticator
+
                 doorkeeper = ThreadAuthenticator(self._context)
                 doorkeeper.configure_curve_callback(credentials_provider=access.keys)
                 doorkeeper.start()
@@ -116,11 +129,12 @@ class Delivery:
                 continue
         raise DeliveryFailed("alert delivery has stopped")
 
-    def send_tracks(self, result: FrameResult) -> None:
+    def send_tracks(self, result: "FrameResult") -> None:
         if not self._thread.is_alive():
             raise DeliveryFailed("alert delivery has stopped")
         try:
-            self._queue.put(result, timeout=1 if self._replay else 0)
+            tracks = _Tracks(result.line, result.frame.decoded_at)
+            self._queue.put(tracks, timeout=1 if self._replay else 0)
         except queue.Full:
             self._metrics.unsent.labels(result.line["camera"]).inc()
 
@@ -168,37 +182,37 @@ class Delivery:
         elif event["event"] == "end":
             self._open.pop(alert, None)
 
-    def _deliver_next(self) -> None:
-        try:
-            item = self._queue.get(timeout=_POLL_SECONDS)
-        except queue.Empty:
-            return
-        if isinstance(item, FrameResult):
-            camera = item.line["camera"]
-            self._publish(TRACKS_TOPIC + camera, item.line)
-            latency = time.perf_counter() - item.frame.decoded_at
-            self._metrics.latency.labels(camera).observe(latency)
-        elif callable(item):
-            item()
-        else:
-            self._announce(item, self._replay)
+    def _deliver_until(self, deadline: float) -> None:
+        while (left := deadline - time.monotonic()) > 0:
+            try:
+                item = self._queue.get(timeout=left)
+            except queue.Empty:
+                return
+            if isinstance(item, _Tracks):
+                camera = item.line["camera"]
+                self._publish(TRACKS_TOPIC + camera, item.line)
+                self._metrics.latency.labels(camera).observe(time.perf_counter() - item.decoded_at)
+            elif callable(item):
+                item()
+            else:
+                self._announce(item, self._replay)
 
     @staticmethod
     def _requests(socket: zmq.Socket[bytes]) -> list[list[bytes]]:
         """A bounded number, so that a flood of them cannot hold up an alert."""
         waiting: list[list[bytes]] = []
-        while len(waiting) < _REQUESTS_PER_TURN and socket.poll(0):
+        while len(waiting) < _REQUESTS_PER_TURN and cast(int, socket.events) & _READABLE:
             waiting.append(socket.recv_multipart())
         return waiting
 
-    def _answer(self, request: bytes) -> object:
+    def _answer(self, request: bytes) -> str:
         try:
             since = json.loads(request)["since"]
         except (ValueError, TypeError, KeyError, RecursionError):
             since = None
         if type(since) is not int or since < 0:
-            return {"error": 'send {"since": SEQ}, where SEQ is a whole number from 0'}
-        return self._journal.page(since)
+            return json.dumps({"error": 'send {"since": SEQ}, where SEQ is a whole number from 0'})
+        return self._journal.page_as_json(since)
 
     def _status(self) -> StatusMessage:
         cameras = self._health.cameras()
@@ -217,12 +231,15 @@ class Delivery:
         }
 
     def _run(self) -> None:
-        beat_at, retried_at, reported = 0.0, 0.0, None
+        beat_at, retried_at, asked_at, reported = 0.0, 0.0, 0.0, None
         busy_at = time.monotonic()
         while time.monotonic() - busy_at < _FAREWELL_SECONDS or not self._closing.is_set():
-            self._deliver_next()
+            now = time.monotonic()
+            paging = now - asked_at < _PAGING_SECONDS
+            self._deliver_until(now + (_PAGING_POLL_SECONDS if paging else _POLL_SECONDS))
             for *route, request in self._requests(self._catch_up):
-                self._catch_up.send_multipart([*route, json.dumps(self._answer(request)).encode()])
+                self._catch_up.send_multipart([*route, self._answer(request).encode()])
+                asked_at = time.monotonic()
             joined = self._requests(self._publisher)
             status, now = self._status(), time.monotonic()
             summary = status["cameras"], status["alerts"], status["journal_problem"]

@@ -9,7 +9,9 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from errno import EDQUOT, ENOSPC
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -131,27 +133,35 @@ class Journal:
             raise sqlite3.OperationalError(self.problem)
         return history.set_verdict(self._database, alert_id, verdict)
 
-    def _read(self, query: str, *values: int) -> list[AlertMessage]:
+    def _read(self, query: str, *values: int) -> list[Any]:
         if self._database:
             with suppress(sqlite3.Error):  # the reader is told that they have expired
-                return [json.loads(body) for (body,) in self._database.execute(query, values)]
+                return self._database.execute(query, values).fetchall()
         return []
 
     def left_open(self) -> list[AlertMessage]:
         """The last message of each alert that has no end."""
-        return self._read("SELECT last_message FROM open_alerts ORDER BY rowid")
+        rows = self._read("SELECT last_message FROM open_alerts ORDER BY rowid")
+        return [json.loads(body) for (body,) in rows]
 
-    def page(self, since: int) -> CatchUpReply:
-        """A page has no gap inside it, so `expired` accounts for every missing number."""
+    def page_as_json(self, since: int) -> str:
+        """A page has no gap inside it, so `expired` accounts for every missing number.
+
+        Its messages go out as they are stored, since parsing them would hold up detection.
+        """
         since = min(since, self.seq)
         found = self._read(
-            "SELECT body FROM messages WHERE seq > ? ORDER BY seq LIMIT ?", since, PAGE
+            "SELECT seq, body FROM messages WHERE seq > ? ORDER BY seq LIMIT ?", since, PAGE
         )
-        found = found or [each for each in self._unsaved if each["seq"] > since][:PAGE]
-        first = found[0]["seq"] if found else self.seq + 1
-        messages = [each for seq, each in enumerate(found, first) if each["seq"] == seq]
-        expired = first - since - 1
-        return {"journal": self.id, "seq": self.seq, "expired": expired, "messages": messages}
+        unsaved = ((each["seq"], json.dumps(each)) for each in self._unsaved if each["seq"] > since)
+        found = found or list(islice(unsaved, PAGE))
+        first = found[0][0] if found else self.seq + 1
+        messages = ", ".join(body for due, (seq, body) in enumerate(found, first) if seq == due)
+        heading = json.dumps({"journal": self.id, "seq": self.seq, "expired": first - since - 1})
+        return f'{heading[:-1]}, "messages": [{messages}]}}'
+
+    def page(self, since: int) -> CatchUpReply:
+        return json.loads(self.page_as_json(since))
 
     def close(self) -> None:
         self.flush()

@@ -1,7 +1,10 @@
 """Everything that a running pipeline reports to: ZeroMQ, the journal, evidence and HTTP."""
 
+import asyncio
+import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from pipeline.access import Access
@@ -19,6 +22,7 @@ from pipeline.outputs.position import Position
 from pipeline.outputs.runner import running
 from pipeline.pointing import Poses
 from pipeline.site import Site
+from pipeline.web.listener import serving
 from sources.ring import Ring
 
 
@@ -90,6 +94,20 @@ class Outlets:
         }
 
 
+async def _serve_console(
+    outlets: Outlets,
+    site: Site,
+    state: Path,
+    token: str | None,
+    listener: socket.socket,
+    stop: asyncio.Event,
+) -> None:
+    from pipeline.web.app import make_app  # slow to import, so the cameras start first
+    from pipeline.web.server import serve
+
+    await serve(make_app(outlets, site, state, token), listener, stop)
+
+
 @contextmanager
 def open_outlets(
     site: Site,
@@ -113,10 +131,8 @@ def open_outlets(
                 outlets.recorder = Recorder(state / store.FOLDER, room, failures)
                 stack.callback(outlets.recorder.close)
         if access.http:
-            from pipeline.web.app import make_app  # slow to import, and replay seldom needs it
-            from pipeline.web.server import serving
-
-            stack.enter_context(serving(access.http, make_app(outlets, site, state, access.token)))
+            console = partial(_serve_console, outlets, site, state, access.token)
+            stack.enter_context(serving(access.http, console))
         stack.enter_context(
             running([(each.output, outlets.add_output(each, state)) for each in outputs])
         )

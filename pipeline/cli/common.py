@@ -7,18 +7,19 @@ import signal
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
 
 import typer
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from detectors.backends import Device
 from sources.errors import InputError
 
 if TYPE_CHECKING:
+    from rich.progress import Progress
+
     from detectors.models import Models
     from sources.recordings import Recording
 
@@ -92,6 +93,15 @@ def load_models(device: Device, weights: Sequence[Path] | None) -> "Models":
     return models
 
 
+@contextmanager
+def warming_up(models: "Models", shapes: Sequence[tuple[int, ...]]) -> Iterator[None]:
+    """Compiling leaves the interpreter free, so the block can import the pipeline meanwhile."""
+    with ThreadPoolExecutor(1, "warm-up") as background:
+        warm = background.submit(models.warm_up, shapes)
+        yield
+        warm.result()
+
+
 def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -101,8 +111,11 @@ def make_folder(folder: Path) -> None:
         ) from error
 
 
-def progress_bar() -> Progress:
+def progress_bar() -> "Progress":
     """On standard error, and only when that is a terminal."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
     console = Console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)

@@ -1,9 +1,10 @@
 """`irwatch run` and `irwatch demo`."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -17,27 +18,33 @@ from pipeline.addresses import Endpoints
 from pipeline.cli import common
 from pipeline.cli.common import log
 from pipeline.cli.subscribe import print_alert
+from pipeline.memory import lasting
 
 if TYPE_CHECKING:
-    from detectors.models import Models
     from pipeline.cli.site import Plan
-    from pipeline.outlets import Outlets
 
 _DEMO_SECONDS = 30  # it normally ends sooner, with the first drone's alert
 
 
 @contextmanager
-def _started(plan: "Plan", state: Path) -> Iterator[tuple["Models", "Outlets"]]:
-    from pipeline.outlets import open_outlets
+def _started(plan: "Plan", state: Path) -> Iterator[Callable[[threading.Event], list[Exception]]]:
+    """Gives the live loop, ready to run until an event is set."""
+    site, access, state = plan.site, plan.access, plan.site.state or state
+    with ExitStack() as stack:
+        with lasting():
+            models = common.load_models(site.device, site.weights)
+            shapes = [each.shape for each in plan.sources.values() if each.shape]
+            with common.warming_up(models, shapes):
+                from pipeline.live import watch
+                from pipeline.outlets import open_outlets
 
-    models, access = common.load_models(plan.site.device, plan.site.weights), plan.access
-    state = plan.site.state or state
-    with open_outlets(plan.site, access, state, poses=plan.poses, outputs=plan.outputs) as outlets:
-        assert access.endpoints is not None
-        publish = access.endpoints.publish.endpoint
-        log.info("alerts on %s; console on http://%s/", publish, access.http)
-        models.warm_up([each.shape for each in plan.sources.values() if each.shape])
-        yield models, outlets
+                outlets = stack.enter_context(
+                    open_outlets(site, access, state, poses=plan.poses, outputs=plan.outputs)
+                )
+                assert access.endpoints is not None
+                publish = access.endpoints.publish.endpoint
+                log.info("alerts on %s; console on http://%s/", publish, access.http)
+        yield partial(watch, site, plan.sources, models, outlets)
 
 
 def run(
@@ -60,8 +67,8 @@ def run(
     tcp://127.0.0.1:5556 and the console is at 127.0.0.1:9780.
     """
     common.exit_on_signals()
-    from pipeline.cli.site import plan_site
-    from pipeline.live import watch
+    with lasting():
+        from pipeline.cli.site import plan_site
 
     plan = plan_site(
         config,
@@ -77,10 +84,10 @@ def run(
         weights=weights,
         search_interval=search_interval,
     )
-    with _started(plan, user_state_path("irwatch")) as (models, outlets):
+    with _started(plan, user_state_path("irwatch")) as watch:
         for name, source in plan.sources.items():
             log.info("%s: %s", name, source.description)
-        errors = watch(plan.site, plan.sources, models, outlets, common.stop_on_signals())
+        errors = watch(common.stop_on_signals())
     common.leave(common.USER_MISTAKE if errors else 0)
 
 
@@ -110,7 +117,6 @@ def demo(
     """Run the pipeline on the simulated camera, and print the alerts that a subscriber gets."""
     common.exit_on_signals()
     from pipeline.cli.site import plan_site
-    from pipeline.live import watch
     from sources.simulator import SIMULATOR
 
     plan = plan_site(
@@ -128,7 +134,7 @@ def demo(
     with (
         TemporaryDirectory(prefix="irwatch-") as scratch,
         ThreadPoolExecutor(1) as background,
-        _started(plan, Path(scratch)) as (models, outlets),
+        _started(plan, Path(scratch)) as watch,
     ):
         log.info("one drone and two birds cross a simulated sky")
         stop = common.stop_on_signals()
@@ -139,7 +145,7 @@ def demo(
             deadline.start()
         alerted = background.submit(_print_alerts, plan.access.endpoints, loop, stop)
         try:
-            watch(plan.site, plan.sources, models, outlets, stop)
+            watch(stop)
         finally:
             stop.set()
     if not alerted.result():

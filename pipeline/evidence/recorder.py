@@ -1,11 +1,9 @@
 """Keeps evidence of each alert, on threads of its own so that a slow disk delays no alert."""
 
-import ctypes
 import json
 import logging
 import math
 import queue
-import sys
 import threading
 import time
 from collections import defaultdict
@@ -20,6 +18,7 @@ from pipeline.camera import FrameResult
 from pipeline.evidence.clip import LONGEST_SECONDS, MARGIN_SECONDS, Clip
 from pipeline.evidence.stills import magnified_crop, snapshot
 from pipeline.evidence.store import Store, evidence_key
+from pipeline.memory import return_freed_memory
 from pipeline.messages import AlertEvent
 from sources.frame import Image
 from sources.ring import Ring
@@ -31,12 +30,6 @@ _WAITING_ALERTS = 256
 _FAREWELL_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
-
-
-def _return_freed_memory() -> None:
-    """glibc would keep each encoder's buffers, in as many arenas as threads have come and gone."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
 
 
 @dataclass
@@ -168,7 +161,7 @@ class Recorder:
             with self._attempt(camera):
                 self._write_notes(case, recording.clip)
             del self._unfinished[alert_id]
-        _return_freed_memory()
+        return_freed_memory()  # the encoder's buffers
 
     def path_so_far(self, alert_id: str) -> list[list[float]] | None:
         """None unless the alert's clip is still being recorded."""

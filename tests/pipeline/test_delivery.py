@@ -192,3 +192,18 @@ def test_the_command_resumes_each_mast_from_its_own_place(site, spawn, tmp_path)
             *IRWATCH, "subscribe", site.publish, other.publish, "--since", 2, "--since", 8
         )
         assert sorted(json.loads(merged.line())["seq"] for _ in range(3)) == [3, 4, 9]
+
+
+def test_a_queue_that_never_empties_holds_up_no_request(site):
+    with publishing(site, event()) as delivery:
+        done = threading.Event()
+
+        def again():
+            if not done.is_set():
+                delivery._queue.put(again)
+
+        again()
+        try:
+            assert ask(site, b'{"since": 0}')["seq"] == 1
+        finally:
+            done.set()

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import socket
+import threading
 import time
 from base64 import b64decode, b64encode
 from contextlib import ExitStack, contextmanager
@@ -19,7 +20,7 @@ from pipeline.camera import FrameResult
 from pipeline.evidence.store import evidence_key
 from pipeline.outlets import open_outlets
 from pipeline.site import Site, load_site
-from pipeline.web import review, server
+from pipeline.web import listener, review, server
 from sources.frame import Frame
 from tests.support import eventually, track_record
 
@@ -185,7 +186,7 @@ def test_drawn_polygons_load_from_a_site_file(site, tmp_path, name):
 
 
 def test_oversized_malformed_and_idle_clients_cost_nothing_lasting(site, monkeypatch, caplog):
-    monkeypatch.setattr(server, "_IDLE_SECONDS", 2)
+    monkeypatch.setattr(server, "IDLE_SECONDS", 2)
     with serving(site), ExitStack() as stack:
         assert site.get("/api/verdict", "PUT", ["x" * 300_000])[0] in (413, None)
         assert site.get("/api/verdict", "PUT", ["\ud800"])[0] == 400
@@ -198,3 +199,20 @@ def test_oversized_malformed_and_idle_clients_cost_nothing_lasting(site, monkeyp
         assert site.get("/healthz")[0] is None
         eventually(lambda: site.get("/healthz")[0] == 200, 10)
     assert "Traceback" not in caplog.text
+
+
+@pytest.mark.parametrize("cause", ["request", "time", None])
+def test_the_server_starts_at_a_request_or_after_the_head_start(site, monkeypatch, cause):
+    monkeypatch.setattr(listener, "_HEAD_START_SECONDS", 0 if cause == "time" else 600)
+    started = []
+
+    async def serve(listening, stop):
+        started.append(listening)
+        await stop.wait()
+
+    with listener.serving(parse_address(site.http, "http", ""), serve):
+        if cause == "request":
+            socket.create_connection(("127.0.0.1", site.port + 2)).close()
+        eventually(lambda: started or not cause)
+    eventually(lambda: "http" not in [each.name for each in threading.enumerate()])
+    assert len(started) == bool(cause)
