@@ -206,7 +206,8 @@ class CameraPipeline:
         ready = [track for track in visible if track.confirmed and track.log.long_enough]
         due = [track for track in ready if scene.pace.due(track.judged_at, JUDGE_INTERVAL)]
         for track in sorted(due, key=lambda track: track.judged_at)[:MAX_JUDGED]:
-            track.evidence.flew(time - track.judged_at, self._models.flight(track.log.flight))
+            answer = self._models.flight(track.log.flight).tolist()
+            track.evidence.flew(time - track.judged_at, answer)
             track.judged_at = time
 
     def _line(self, frame: Frame, tracks: list[Track]) -> TracksMessage:

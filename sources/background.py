@@ -89,7 +89,8 @@ class Background:
             turned = compose(turned, lesson.turned)
         if turned is not STILL:
             past = _warped(past, turned, image.copy())
-        return past if cv2.absdiff(past[::8, ::8], image[::8, ::8]).mean() < _ANOTHER_VIEW else None
+        difference = cv2.norm(past[::8], image[::8], cv2.NORM_L1) / image[::8].size
+        return past if difference < _ANOTHER_VIEW else None
 
     def _learn(self, lesson: _Lesson) -> None:
         image, waited, memory = lesson.image, lesson.time - self._learned_at, MEMORY_SECONDS

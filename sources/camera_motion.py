@@ -1,6 +1,7 @@
 """How the camera turned and zoomed between frames, measured from the scenery."""
 
 import math
+from statistics import median
 
 import cv2
 import numpy as np
@@ -19,7 +20,7 @@ _KEY_SECONDS = 1.0
 _KEY_TRAVEL = 12.0
 _AGREEMENT = 0.6
 _STEADY = 0.2  # less than this is noise
-_STEADY_SHARE = 0.25
+_STEADY_SHARE, _PLAINLY_STEADY_SHARE = 0.25, 0.6
 _CLOUD_SPEED = 5.0  # a second
 _FLOW_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03)
 _MARGIN = np.ones((11, 11), np.uint8)
@@ -56,7 +57,7 @@ def _corners(small: Image, text: Mask, targets: Boxes) -> np.ndarray:
     best = best[cells[best].max(1) > _LEAST_TEXTURE]
     place = cells[best].argmax(1)
     points = np.stack([best % across * side + place % side, best // across * side + place // side])
-    return (points.T + rim).astype(np.float32)
+    return np.ascontiguousarray(points.T + rim, np.float32)
 
 
 class CameraMotion:
@@ -68,19 +69,32 @@ class CameraMotion:
         self._points = np.zeros((0, 2), np.float32)
         self._since_key = STILL
 
-    def _measure(self, small: Image, seconds: float) -> Similarity | None:
-        """From the key frame to this one."""
-        guess = np.array(carried(self._points, self._since_key), np.float32, order="C")
+    def _flow(self, small: Image, levels: int) -> tuple[np.ndarray, np.ndarray]:
+        """The corners that were found again: in the key frame, and in this one."""
+        guess = carried(self._points, self._since_key).astype(np.float32)
         found, kept, _ = cv2.calcOpticalFlowPyrLK(
-            self._key, small, self._points, guess, winSize=(9, 9), maxLevel=3,
+            self._key, small, self._points, guess, winSize=(9, 9), maxLevel=levels,
             criteria=_FLOW_STOP, flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         )  # fmt: skip
-        before, after = self._points[kept[:, 0] > 0], found[kept[:, 0] > 0]
+        kept = kept[:, 0] > 0
+        return (self._points, found) if kept.all() else (self._points[kept], found[kept])
+
+    def _plainly_still(self, small: Image) -> bool:
+        """A quick look, without the coarser levels that a move needs, settles most frames."""
+        before, after = self._flow(small, levels=0)
+        steady = np.count_nonzero(np.hypot(*(after - before).T) < _STEADY)
+        return bool(steady >= max(_LEAST_CORNERS, _PLAINLY_STEADY_SHARE * len(self._points)))
+
+    def _measure(self, small: Image, seconds: float) -> Similarity | None:
+        """From the key frame to this one."""
+        if self._since_key is STILL and self._plainly_still(small):
+            return STILL
+        before, after = self._flow(small, levels=3)
         if len(before) < _LEAST_CORNERS:
             return None
         travel = np.hypot(*(after - before).T)
         # Drifting cloud can outvote the ground, but it is slow.
-        slow = np.median(travel) < _STEADY + _CLOUD_SPEED * seconds
+        slow = median(travel.tolist()) < _STEADY + _CLOUD_SPEED * seconds
         if slow and (travel < _STEADY).mean() >= _STEADY_SHARE:
             return STILL
         fit, agreed = cv2.estimateAffinePartial2D(
@@ -101,7 +115,7 @@ class CameraMotion:
         size = [max(1, side // shrink) for side in image.shape[::-1]]
         small = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA), np.uint8)
         before, now = self._since_key, None if featureless else self._measure(small, age)
-        if now is None or age >= _KEY_SECONDS or np.abs(now[:, 2]).max() > _KEY_TRAVEL:
+        if now is None or age >= _KEY_SECONDS or max(map(abs, now[:, 2])) > _KEY_TRAVEL:
             self._key, self._keyed_at, self._since_key = small, time, STILL
             self._points = _corners(small, ink(image), targets / shrink)
         else:

@@ -8,9 +8,10 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from detectors.detections import Detections
+from trackers.evidence import ramp
+from trackers.libraries import linear_sum_assignment
 from trackers.track import Track
 
 # The logarithm of the strays in a square pixel. Weak ones are common, so must lie closer to count.
@@ -40,22 +41,35 @@ def _best(gains: np.ndarray) -> Pairs:
     return [pair for pair in zip(rows.tolist(), columns.tolist(), strict=True) if gains[pair] > 0]
 
 
+def _track_terms(track: Track, time: float) -> list[float]:
+    motion = track.motion
+    terms = [math.log(motion.width + motion.height), 1 if track.confirmed else _TENTATIVE_CLAIM]
+    prior = _SIZE_ODDS + _UNSEEN_ODDS * (time - track.seen_at)
+    for place, variance, share in motion.forecasts:
+        terms += place.real, place.imag, 2 * variance, prior + math.log(share / math.tau / variance)
+    return terms
+
+
+def _detection_terms(box: list[float], score: float) -> tuple[float, ...]:
+    x, y, width, height = box
+    size = math.log(width + height)
+    strays = _WEAK_STRAYS + (_STRONG_STRAYS - _WEAK_STRAYS) * ramp(score, *_STRAY_SCORES)
+    return x + width / 2, y + height / 2, size, strays - max(size - math.log(_STRAY_SIDES), 0)
+
+
 def match_by_odds(tracks: Sequence[Track], found: Detections, time: float) -> Pairs:
     """The likeliest pairs among those that the tracks' filters can explain."""
     if not tracks or not len(found):
         return []
-    places, sizes = _places_and_sizes(found.boxes)
-    forecasts = np.array([track.motion.forecasts for track in tracks]).T[..., None]
-    expected, variances, shares = forecasts[0], forecasts[1].real, forecasts[2].real
-    misfits = np.abs(places - expected) ** 2 / (2 * variances)
-    nearness = np.logaddexp(*(np.log(shares / (2 * math.pi * variances)) - misfits))
-    growth = sizes - np.log([[track.motion.size.sum()] for track in tracks])
-    likeness = _SIZE_ODDS - _SIZE_TAIL * np.log1p((growth / _SIZE_DEVIATION) ** 2 / _SIZE_TAIL)
-    priors = [[_UNSEEN_ODDS * (time - track.seen_at)] for track in tracks]
-    claims = [[1 if track.confirmed else _TENTATIVE_CLAIM] for track in tracks]
-    strays = np.interp(found.scores, _STRAY_SCORES, (_WEAK_STRAYS, _STRONG_STRAYS))
-    strays -= np.maximum(sizes - math.log(_STRAY_SIDES), 0)
-    return _best((nearness + likeness + priors - strays) * claims)
+    # Arrays are kept for what depends on the pair: there are usually too few of either to pay.
+    own = np.array([_track_terms(track, time) for track in tracks]).T[..., None]
+    seen = np.array([*map(_detection_terms, found.boxes.tolist(), found.scores.tolist())]).T
+    x, y, sizes, strays = seen
+    own_sizes, claims = own[:2]
+    own_x, own_y, spreads, peaks = (own[first::4] for first in range(2, 6))  # by filter
+    nearness = np.logaddexp(*(peaks - ((x - own_x) ** 2 + (y - own_y) ** 2) / spreads))
+    unlike = _SIZE_TAIL * np.log1p((sizes - own_sizes) ** 2 / (_SIZE_DEVIATION**2 * _SIZE_TAIL))
+    return _best((nearness - unlike - strays) * claims)
 
 
 def match_after_jump(tracks: Sequence[Track], boxes: np.ndarray, slack: np.ndarray) -> Pairs:

@@ -1,8 +1,7 @@
 """What a track is, judged from all its recent detections and its flight, not from one frame."""
 
 import math
-
-import numpy as np
+from collections.abc import Sequence
 
 from sources.labels import CLASSES
 
@@ -25,14 +24,14 @@ _SIZES = (5.5, 12.0)  # px
 _LOOKS_POWERS, _FLIGHT_POWERS = (0.6, 1.5), (1.0, 0.7)
 _UNSURE_SECONDS = (1.0, 0.1)  # of flight, after which a class has half of its certainty
 _FLIGHT_SECONDS = 1.5  # over which the flight classifier's answers are averaged
-_PRIOR = np.array([0.7, 1, 1, 1])  # the detector was shown more drones than anything else
+_PRIOR = (0.7, 1, 1, 1)  # the detector was shown more drones than anything else
 _CALIBRATION_ODDS, _CALIBRATION_POWER = 5.0, 1.8  # fitted to benchmarks/sensitivity.py's table
 _LEAST_SHARE = 0.02  # neither may rule a class out alone
 
 
 def ramp(value: float, low: float, high: float) -> float:
     """0 up to `low`, rising to 1 at `high`."""
-    return min(max((value - low) / (high - low), 0.0), 1.0)
+    return 0.0 if value <= low else 1.0 if value >= high else (value - low) / (high - low)
 
 
 def calibrated(support: float) -> float:
@@ -45,8 +44,8 @@ class Evidence:
     """Seconds of fading evidence, out of all the seconds watched."""
 
     def __init__(self) -> None:
-        self._looks = np.zeros(len(CLASSES))
-        self._flight = np.full(len(CLASSES), 1 / len(CLASSES))
+        self._looks = [0.0] * len(CLASSES)
+        self._flight = [1 / len(CLASSES)] * len(CLASSES)
         self._watched = self._seen = self._age = 0.0
         self._trusted = 0.0  # as `_seen`, but stricter, since alerts rest on it
         self.label = UNKNOWN
@@ -62,7 +61,7 @@ class Evidence:
         return look
 
     def seen(
-        self, seconds: float, score: float, class_shares: np.ndarray, extent: float, cold: bool
+        self, seconds: float, score: float, class_shares: Sequence[float], extent: float, cold: bool
     ) -> None:
         look = max(self._watch(seconds, 1.0), 1e-9)
         gained = look * min(1.0, score / _CERTAIN_SCORE)
@@ -70,32 +69,41 @@ class Evidence:
         certain = _CERTAIN_SCORE + _LARGE_SCORE * ramp(extent, *_LARGE_SIZES)
         worthless, certain = _COLD_SCORES if cold else (_WORTHLESS_SCORE, certain)
         self._trusted += look * ramp(score, worthless, certain)
-        self._looks = self._looks * math.exp(-seconds / _CLASS_SECONDS) + gained * class_shares
+        kept = math.exp(-seconds / _CLASS_SECONDS)
+        self._looks = [
+            kept * old + gained * new for old, new in zip(self._looks, class_shares, strict=True)
+        ]
         self._age += look
         self.usual_score += (score - self.usual_score) * look / min(self._age, _PRESENCE_SECONDS)
         self._decide(extent)
 
     def _decide(self, extent: float) -> None:
         """Weigh the looks and the flight of a target that is this many pixels across."""
-        if not (total := self._looks.sum()):
+        if not (total := sum(self._looks)):
             return
         near = ramp(extent, *_SIZES)
         looks_power, flight_power, unsure = (
             far + near * (close - far)
             for far, close in (_LOOKS_POWERS, _FLIGHT_POWERS, _UNSURE_SECONDS)
         )
-        odds = _PRIOR * (self._looks / total + _LEAST_SHARE) ** looks_power
-        odds *= (self._flight + _LEAST_SHARE) ** flight_power
-        best = odds.argmax()
-        self.label = CLASSES[best]
-        self._certainty = float(odds[best] / odds.sum()) * self._age / (self._age + unsure)
+        odds = [
+            prior
+            * (looks / total + _LEAST_SHARE) ** looks_power
+            * (flight + _LEAST_SHARE) ** flight_power
+            for prior, looks, flight in zip(_PRIOR, self._looks, self._flight, strict=True)
+        ]
+        self.label = CLASSES[odds.index(max(odds))]
+        self._certainty = max(odds) / sum(odds) * self._age / (self._age + unsure)
 
     def missed(self, seconds: float) -> None:
         self._watch(seconds, _MISS_WEIGHT)
 
-    def flew(self, seconds: float, class_shares: np.ndarray) -> None:
+    def flew(self, seconds: float, class_shares: Sequence[float]) -> None:
         """The flight classifier's answer, `seconds` after its last."""
-        self._flight += (class_shares - self._flight) * -math.expm1(-seconds / _FLIGHT_SECONDS)
+        gain = -math.expm1(-seconds / _FLIGHT_SECONDS)
+        self._flight = [
+            old + gain * (new - old) for old, new in zip(self._flight, class_shares, strict=True)
+        ]
 
     @property
     def support(self) -> float:

@@ -1,11 +1,13 @@
 """One target's position and size, filtered over seconds of capture time."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from trackers.kalman import Kalman
+from trackers import kalman
+from trackers.kalman import Block, Kalman
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +18,9 @@ class _Manner:
     push_by_size: float  # a target that looks larger is nearer, so its image moves faster
     velocity_seconds: float
     lasts_seconds: float
+
+    def drift(self, seconds: float, extent: float) -> tuple[Block, Block]:
+        return kalman.drift(seconds, self.push + self.push_by_size * extent, self.velocity_seconds)
 
 
 _STEADY = _Manner(push=25.0, push_by_size=0.3, velocity_seconds=5.0, lasts_seconds=3.0)
@@ -43,49 +48,42 @@ class Motion:
     """
 
     def __init__(self, box: np.ndarray) -> None:
-        self._width, self._height = box[2:].tolist()
+        self.width, self.height = box[2:].tolist()
         self._flow: complex | None = None  # px/s of the scenery behind it, while that is known
         self.restart(box)
 
     def restart(self, box: np.ndarray) -> None:
         """Forget the velocity: the target, or the camera, has jumped."""
         speed = _INITIAL_SPEED + 4 * self.extent
-        start = _centre(box), self._noise, speed**2
-        self._steady, self._abrupt = Kalman.at_rest(*start), Kalman.at_rest(*start)
+        at_rest = _centre(box), 0j, self._noise, 0.0, speed**2
+        self._steady, self._abrupt = Kalman(*at_rest), Kalman(*at_rest)
         self._abruptness = 0.3  # the probability that the second filter is the right one
 
     @property
     def extent(self) -> float:
-        return float(max(self._width, self._height))
-
-    @property
-    def size(self) -> np.ndarray:
-        return np.array([self._width, self._height])
+        return float(max(self.width, self.height))
 
     @property
     def _noise(self) -> float:
         return (_NOISE_PIXELS + _NOISE_SIZES * self.extent) ** 2
 
-    def _mixed(self, part: int) -> complex:
-        steady, abrupt = self._steady.state.item(part), self._abrupt.state.item(part)
-        return complex(steady + self._abruptness * (abrupt - steady))
-
     @property
-    def _place(self) -> complex:
-        return self._mixed(0)
+    def place(self) -> complex:
+        return self._steady.place + self._abruptness * (self._abrupt.place - self._steady.place)
 
     @property
     def centre(self) -> np.ndarray:
-        return _pair(self._place)
+        return _pair(self.place)
 
     @property
     def velocity(self) -> np.ndarray:
         """In the picture, in px/s."""
-        return _pair(self._mixed(1) + (self._flow or 0))
+        steady, abrupt = self._steady.rate, self._abrupt.rate
+        return _pair(steady + self._abruptness * (abrupt - steady) + (self._flow or 0))
 
     @property
     def box(self) -> np.ndarray:
-        place, width, height = self._place, self._width, self._height
+        place, width, height = self.place, self.width, self.height
         return np.array([place.real - width / 2, place.imag - height / 2, width, height])
 
     @property
@@ -93,38 +91,41 @@ class Motion:
         """By each filter: the next measurement, its variance, and the filter's probability."""
         steady, abrupt, noise = self._steady, self._abrupt, self._noise
         return [
-            (steady.state[0], steady.covariance[0, 0] + noise, 1 - self._abruptness),
-            (abrupt.state[0], abrupt.covariance[0, 0] + noise, self._abruptness),
+            (steady.place, steady.place_variance + noise, 1 - self._abruptness),
+            (abrupt.place, abrupt.place_variance + noise, self._abruptness),
         ]
 
-    def advance(self, seconds: float, camera: np.ndarray | None = None) -> None:
-        self._follow(camera, seconds)
-        if seconds <= 0:
-            return
-        self._interact(seconds)
-        extent = self.extent
-        for kalman, manner in ((self._steady, _STEADY), (self._abrupt, _ABRUPT)):
-            push = manner.push + manner.push_by_size * extent
-            kalman.advance(seconds, push, manner.velocity_seconds)
+    @staticmethod
+    def advance(motions: Sequence["Motion"], seconds: float, camera: np.ndarray | None) -> None:
+        for motion in motions:
+            motion._follow(camera, seconds)
+        if seconds > 0:
+            kalman.advance([step for motion in motions for step in motion._steps(seconds)])
 
     def _follow(self, camera: np.ndarray | None, seconds: float) -> None:
         before, flow = self._flow, None
         if camera is not None:
             (cosine, _, right), (sine, _, down) = camera.tolist()
             turn, shift = complex(cosine, sine), complex(right, down)
-            flow = ((turn - 1) * self._place + shift) / seconds if seconds > 0 else before
-            for kalman in (self._steady, self._abrupt):
-                kalman.state *= turn
-                kalman.state[0] += shift
-            self._width *= abs(turn)
-            self._height *= abs(turn)
+            flow = ((turn - 1) * self.place + shift) / seconds if seconds > 0 else before
+            for each in (self._steady, self._abrupt):
+                each.place, each.rate = each.place * turn + shift, each.rate * turn
+            self.width *= abs(turn)
+            self.height *= abs(turn)
         self._flow = flow
         if (before is None) != (flow is None):
             # The velocity changes its meaning. The pan may have begun or ended just now, though.
             change = (before or 0) - (flow or 0)
-            for kalman in (self._steady, self._abrupt):
-                kalman.state[1] += change
-            self._abrupt.covariance[1, 1] += abs(change) ** 2
+            for each in (self._steady, self._abrupt):
+                each.rate += change
+            self._abrupt.rate_variance += abs(change) ** 2
+
+    def _steps(self, seconds: float) -> list[tuple[Kalman, Block, Block]]:
+        self._interact(seconds)
+        return [
+            (self._steady, *_STEADY.drift(seconds, self.extent)),
+            (self._abrupt, *_ABRUPT.drift(seconds, self.extent)),
+        ]
 
     def _interact(self, seconds: float) -> None:
         """The manner of moving may have changed, so each filter mixes in the other."""
@@ -138,13 +139,20 @@ class Motion:
             self._abrupt.blended(self._steady, started / self._abruptness),
         )
 
-    def observe(self, box: np.ndarray, seconds_unseen: float) -> None:
-        place, noise = _centre(box), self._noise
-        surprise = self._abrupt.observe(place, noise) - self._steady.observe(place, noise)
+    @staticmethod
+    def observe(sightings: Sequence[tuple["Motion", np.ndarray, float]]) -> None:
+        """Each takes a detected box, with the seconds since its last."""
+        kalman.observe([each for motion, box, gap in sightings for each in motion._weigh(box, gap)])
+
+    def _weigh(self, box: np.ndarray, seconds_unseen: float) -> list[tuple[Kalman, complex, float]]:
+        """Settle the size and which filter to believe. Returns what the filters have to take in."""
+        steady, abrupt, measured = self._steady, self._abrupt, (_centre(box), self._noise)
+        surprise = abrupt.log_likelihood(*measured) - steady.log_likelihood(*measured)
         odds = self._abruptness / (1 - self._abruptness) * math.exp(min(surprise, 50))
         self._abruptness = min(max(odds / (1 + odds), _LEAST_SHARE), 1 - _LEAST_SHARE)
         # Blur stretches a jerking target, and a zoom moves it, so its size is then less settled.
         settling = _SIZE_SECONDS + self._abruptness * (_ABRUPT_SIZE_SECONDS - _SIZE_SECONDS)
         gain, (width, height) = -math.expm1(-seconds_unseen / settling), box[2:].tolist()
-        self._width += gain * (width - self._width)
-        self._height += gain * (height - self._height)
+        self.width += gain * (width - self.width)
+        self.height += gain * (height - self.height)
+        return [(steady, *measured), (abrupt, *measured)]

@@ -19,6 +19,7 @@ _CLOUD_SIZES = (16.0, 30.0)  # px; cloud moves too, so for anything this large m
 # Further than the box on a still object jitters, or on a large patch of cloud drifts.
 _MOVED_PIXELS, _MOVED_BY_AREA = 1.5, 0.015
 _BLUR = 0.5  # px on each side: people draw a box round more of a target's blur than a mask holds
+_WITH_BLUR = _BLUR * np.array([-1, -1, 2, 2])
 
 
 class Track:
@@ -41,7 +42,7 @@ class Track:
 
     @property
     def box(self) -> np.ndarray:
-        return self.motion.box + _BLUR * np.array([-1, -1, 2, 2])
+        return np.asarray(self.motion.box + _WITH_BLUR)
 
     @property
     def distinctness(self) -> float:
@@ -83,8 +84,8 @@ class Track:
         self.seen_at, self.coasting = new.seen_at, False
 
     def sighted(self, box: np.ndarray, time: float) -> None:
-        self.motion.observe(box, time - self.seen_at)
+        """Once its motion has observed the box."""
         self.detected, self.seen_at, self.coasting = box, time, False
         jitter = _MOVED_PIXELS + _MOVED_BY_AREA * self.motion.extent**2
-        wandered = ramp(math.dist(self.motion.centre, self._origin) / jitter, 0.5, 1.5)
+        wandered = ramp(abs(self.motion.place - complex(*self._origin.tolist())) / jitter, 0.5, 1.5)
         self._wandered = max(self._wandered, wandered)

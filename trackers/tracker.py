@@ -8,6 +8,7 @@ from detectors.detections import Detections
 from sources.frame import Image
 from sources.labels import Boxes, as_boxes
 from trackers.association import match_after_jump, match_by_odds
+from trackers.motion import Motion
 from trackers.track import Track
 from trackers.warmth import is_cold
 
@@ -67,12 +68,12 @@ class Tracker:
         """
         passed, self._time = time - self._time, time
         self._elapsed, self._excused = passed - self._excused, 0.0
-        if camera is None or math.hypot(*camera[:, 2]) > _STILL_PIXELS:
+        if camera is None or math.hypot(camera[0, 2], camera[1, 2]) > _STILL_PIXELS:
             self._swung_at = time
         self.tracks = [track for track in self.tracks if self._survives(track)]
-        for track in self.tracks:
-            track.motion.advance(passed, camera)
-            if camera is not None:
+        Motion.advance([track.motion for track in self.tracks], passed, camera)
+        if camera is not None:
+            for track in self.tracks:
                 track.camera_moved(camera)
         return as_boxes([track.motion.box for track in self.tracks])
 
@@ -81,7 +82,8 @@ class Tracker:
 
         `white_hot` is its picture, if bright is known to mean warm in it.
         """
-        rows = self._pair(found)
+        rows, time = self._pair(found), self._time
+        Motion.observe([(t.motion, found.boxes[row], time - t.seen_at) for t, row in rows.items()])
         for track in self.tracks:
             if (row := rows.get(track)) is None:
                 track.coasting = True
@@ -89,9 +91,9 @@ class Tracker:
             else:
                 self._sight(track, found, row, white_hot)
         self._confirm([track for track in rows if not track.confirmed])
-        unexplained = found.boxes[_strong_and_free(found, rows)]
+        unexplained = _strong_and_free(found, rows)
         room = MAX_TRACKS - len(self.tracks)
-        self.tracks += [Track(box, self._time) for box in unexplained[:room]]
+        self.tracks += [Track(found.boxes[row], time) for row in unexplained[:room]]
         return len(unexplained[room:])
 
     def _pair(self, found: Detections) -> dict[Track, int]:
@@ -116,7 +118,7 @@ class Tracker:
         box = found.boxes[row]
         track.sighted(box, self._time)
         cold = white_hot is not None and is_cold(white_hot, box)
-        score, shares = float(found.scores[row]), found.class_shares[row]
+        score, shares = float(found.scores[row]), found.class_shares[row].tolist()
         track.evidence.seen(self._elapsed, score, shares, track.motion.extent, cold)
 
     def _confirm(self, sighted: list[Track]) -> None:

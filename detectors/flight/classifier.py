@@ -1,7 +1,6 @@
 """Runs the flight classifier, a perceptron too small to need a runtime."""
 
 import numpy as np
-from scipy.special import softmax
 
 from detectors.flight.features import FEATURES, Flight, features
 from detectors.weights import Weights
@@ -25,4 +24,5 @@ class FlightClassifier:
         """The chance of each class, were all as common."""
         first, first_bias, second, second_bias = self._layers
         hidden = np.maximum(first @ features(flight) + first_bias, 0)
-        return np.asarray(softmax(second @ hidden + second_bias))
+        logits = second @ hidden + second_bias
+        return np.asarray(np.exp(logits - np.logaddexp.reduce(logits)))

@@ -1,13 +1,16 @@
-from dataclasses import replace
+import subprocess
+import sys
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
 from filterpy.common import van_loan_discretization
+from filterpy.kalman import predict, update
 
 from detectors.detections import Detections
 from pipeline.alerts import start_confidence
 from sources.labels import as_boxes
-from trackers.kalman import Kalman
+from trackers import kalman
 from trackers.tracker import MAX_TRACKS, Tracker
 
 RATES = [9, 25, 60]
@@ -37,7 +40,15 @@ def pan(right, zoom=1.0):
 
 
 def moving():
-    return Kalman(np.array([10, 30 + 5j]), np.array([[4.0, 1], [1, 900]]))
+    return kalman.Kalman(10, 30 + 5j, 4.0, 1, 900)
+
+
+def state(each):
+    return np.array([each.place, each.rate])
+
+
+def covariance(each):
+    return np.array([[each.place_variance, each.covariance], [each.covariance, each.rate_variance]])
 
 
 def test_the_filter_advances_as_its_differential_equation_says():
@@ -45,18 +56,46 @@ def test_the_filter_advances_as_its_differential_equation_says():
     transition, noise = van_loan_discretization(
         np.array([[0, 1], [0, -1 / 0.4]]), np.array([[0], [50.0]]), 0.1
     )
-    ours.advance(0.1, push=50, velocity_seconds=0.4)
-    assert ours.state == pytest.approx(transition @ start.state)
-    assert ours.covariance == pytest.approx(transition @ start.covariance @ transition.T + noise)
+    kalman.advance([(ours, *kalman.drift(0.1, push=50, velocity_seconds=0.4))])
+    assert state(ours) == pytest.approx(transition @ state(start))
+    assert covariance(ours) == pytest.approx(transition @ covariance(start) @ transition.T + noise)
 
 
 def test_prediction_depends_on_time_and_not_on_frames():
     once, often = moving(), moving()
-    once.advance(0.5, 50, 0.4)
+    kalman.advance([(once, *kalman.drift(0.5, 50, 0.4))])
     for _ in range(10):
-        often.advance(0.05, 50, 0.4)
-    assert often.state == pytest.approx(once.state)
-    assert often.covariance == pytest.approx(once.covariance)
+        kalman.advance([(often, *kalman.drift(0.05, 50, 0.4))])
+    assert astuple(often) == pytest.approx(astuple(once))
+
+
+@pytest.mark.parametrize("count", [1, 2, 13, 80])
+def test_filters_that_step_together_do_as_filterpy_does_with_each_alone(count):
+    rng = np.random.default_rng(count)
+    filters = [kalman.Kalman(*rng.normal(size=2) * (9 + 5j), 4 + n, 1, 900) for n in range(count)]
+    drifts = [kalman.drift(*rng.uniform(0.1, 9, 3)) for _ in filters]
+    seen = [(complex(*rng.normal(size=2)), rng.uniform(0.2, 2)) for _ in filters]
+    alone = [
+        update(*predict(state(f), covariance(f), *np.reshape(d, (2, 2, 2))), *z, np.eye(1, 2))
+        for f, d, z in zip(filters, drifts, seen, strict=True)
+    ]
+    kalman.advance([(each, *drift) for each, drift in zip(filters, drifts, strict=True)])
+    kalman.observe([(each, *place) for each, place in zip(filters, seen, strict=True)])
+    for each, expected in zip(filters, alone, strict=True):
+        assert (state(each), covariance(each)) == tuple(map(pytest.approx, expected))
+
+
+@pytest.mark.parametrize("found", [True, False], ids=["alone", "another layout"])
+def test_the_tracker_loads_no_more_of_scipy_than_it_must(found):
+    code = """
+import sys, importlib.abc, importlib.machinery
+if sys.argv[1] == "False":
+    importlib.machinery.PathFinder = type("", (), {"find_spec": lambda *_: None})
+from trackers import libraries, tracker
+print("scipy" in sys.modules, libraries.linear_sum_assignment([[2, 1], [1, 2]])[1])
+"""
+    said = subprocess.check_output([sys.executable, "-c", code, str(found)], text=True, timeout=60)
+    assert said == f"{not found} [1 0]\n"
 
 
 @pytest.mark.parametrize("rate", RATES)
