@@ -1,4 +1,4 @@
-# The first stage of the shipped detector: single pictures, and boxes tightened by thresholding.
+# The first stage of the shipped detector's teacher: single pictures, with thresholded boxes.
 network: irwt-yolo
 preset: small
 steps: 40000

@@ -1,15 +1,15 @@
 # The shipped detector. Paths are under `irwatch train --data`; docs/training.md has every key,
-# and the commands that make refined/halmstad and the weights that this run starts from.
+# and the commands that make refined/halmstad and the teacher.
 network: irwt-yolo
-preset: small
+preset: lean
 motion: true
-steps: 27000
-batch: 8
+steps: 30000
+batch: 48
 image_size: 256
-learning_rate: 0.002
+learning_rate: 0.003
 pasted: 0.55  # Halmstad's scenes give the class away, so most targets are shown elsewhere
-mine_every: 300
-seed: 1
+mine_every: 500
+seed: 2
 data:
   - {path: halmstad/train, share: 56, every: 5, refined: refined/halmstad}
   - {path: antiuav/train, share: 8, every: 5}

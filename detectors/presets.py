@@ -31,6 +31,12 @@ class DetectorShape(BaseModel):
     tower_depth: int
     bins: int
     motion: bool = False  # it takes the frame's background as a second channel
+    clipped_change: bool = True  # otherwise the difference from it folds into the stem
+    attention_at_p2: bool = True  # otherwise RepVGG stands in for BiFormer there
+    stacks: tuple[int, int, int, int] = (2, 2, 2, 2)  # of RCSCAA, by level
+    fusion: Literal["concatenate", "add"] = "concatenate"  # of two levels in the neck
+    tower_kernel: Literal[1, 3] = 3
+    plain: bool = False  # the baseline: C2f in place of BiFormer and RCSCAA, and no DCPPA
 
     @property
     def multiple(self) -> int:
@@ -50,6 +56,9 @@ class SegmenterShape(BaseModel):
     network: Literal["arfc-wahnet"] = "arfc-wahnet"
     widths: tuple[int, ...]  # one for each encoder stage, then the bottleneck
     rounds: int  # of MRFFIConv in each stage
+    narrowed: bool = False  # a 1x1 brings each decoder's input to its width
+    median_stride: int = 1  # of the pixels that GMEA takes the median of
+    plain: bool = False  # the baseline: a U-Net of 3x3 convolutions and max-pooling
 
     @property
     def multiple(self) -> int:
@@ -71,6 +80,27 @@ class FlightShape(BaseModel):
 
 
 Shape = DetectorShape | SegmenterShape  # of a network that takes pictures
+
+_SMALL = DetectorShape(
+    stem=16,
+    widths=(16, 32, 48, 64),
+    depth=1,
+    shuffle_units=1,
+    attention_heads=1,
+    region_cells=(8, 4),
+    pooled_cells=2,
+    routing_reach=1,
+    mlp_ratio=2,
+    token_norm="batch",
+    context_cells=3,
+    strip=3,
+    anchor_strides=(4, 2, 1, 1),
+    aggregate_kernel=1,
+    box_tower=16,
+    class_tower=32,
+    tower_depth=1,
+    bins=8,
+)
 
 PRESETS: dict[str, dict[str, Shape]] = {
     "irwt-yolo": {
@@ -94,29 +124,25 @@ PRESETS: dict[str, dict[str, Shape]] = {
             tower_depth=2,
             bins=16,
         ),
-        "small": DetectorShape(
-            stem=16,
-            widths=(16, 32, 48, 64),
-            depth=1,
-            shuffle_units=1,
-            attention_heads=1,
-            region_cells=(8, 4),
-            pooled_cells=2,
-            routing_reach=1,
-            mlp_ratio=2,
-            token_norm="batch",
-            context_cells=3,
-            strip=3,
-            anchor_strides=(4, 2, 1, 1),
-            aggregate_kernel=1,
-            box_tower=16,
-            class_tower=32,
-            tower_depth=1,
-            bins=8,
+        "medium": _SMALL.model_copy(
+            update={"widths": (32, 48, 64, 64), "box_tower": 32, "attention_heads": 2}
+        ),
+        "small": _SMALL,
+        "lean": _SMALL.model_copy(
+            update={
+                "widths": (16, 32, 48, 48),
+                "clipped_change": False,
+                "attention_at_p2": False,
+                "stacks": (0, 1, 1, 1),
+                "fusion": "add",
+                "tower_kernel": 1,
+            }
         ),
     },
     "arfc-wahnet": {
         "paper": SegmenterShape(widths=(8, 16, 32, 64, 128), rounds=2),
+        "medium": SegmenterShape(widths=(8, 16, 32, 64), rounds=2),
         "small": SegmenterShape(widths=(8, 16, 16), rounds=1),
+        "lean": SegmenterShape(widths=(8, 16, 16), rounds=1, narrowed=True, median_stride=4),
     },
 }

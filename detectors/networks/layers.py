@@ -81,8 +81,3 @@ def channel_shuffle(x: Tensor, groups: int) -> Tensor:
     batch, channels, height, width = x.shape
     pixels = x.permute(0, 2, 3, 1).reshape(-1, groups, channels // groups).transpose(1, 2)
     return pixels.reshape(batch, height, width, channels).permute(0, 3, 1, 2)
-
-
-def centred(grey_levels: Tensor) -> Tensor:
-    """Scale grey levels of 0 to 255 to about -2 to 2, without rounding error in bfloat16."""
-    return (grey_levels - 128) / 64

@@ -10,9 +10,10 @@ from numpy.random import Generator
 from detectors.crops import Crop
 from detectors.training.corpus import Target
 from sources.frame import Image
-from sources.labels import Boxes, as_boxes
+from sources.labels import Boxes, Labels, as_boxes
 
 _RESOLVED_STEP = 1.6
+_MIN_VISIBLE = 0.4  # of a box's area
 _DISTANT_SIDES, _DOT_SIDES = (6.0, 16.0), (4.0, 6.5)  # px
 # The least contrast of a pasted target: in grey levels, and in multiples of the clutter under it.
 _PLAIN, _DIM = (14.0, 5.0), (7.0, 1.0)
@@ -38,6 +39,15 @@ def pasting_step(rng: Generator, target_side: float) -> float:
     if target_side > _RESOLVED_STEP * _DOT_SIDES[1] and rng.random() < 0.3:
         return target_side / log_uniform(rng, *_DOT_SIDES)
     return random_step(rng, target_side)
+
+
+def visible_within(labels: Labels, width: int, height: int) -> Labels:
+    """Boxes cut to a picture's edges, less those that are mostly outside it."""
+    boxes = labels.boxes
+    start = np.clip(boxes[:, :2], 0, (width, height))
+    sizes = np.clip(boxes[:, :2] + boxes[:, 2:], 0, (width, height)) - start
+    visible = sizes.prod(1) > _MIN_VISIBLE * boxes[:, 2:].prod(1)
+    return Labels.of(np.hstack([start, sizes])[visible], labels.classes[visible], labels.mask)
 
 
 def paste(

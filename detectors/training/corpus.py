@@ -72,6 +72,7 @@ class Collection:
     """One data set. Targets are listed by class and view, so that rare ones can be favoured."""
 
     stills: list[Still] = field(default_factory=list)
+    held_out: list[Still] = field(default_factory=list)
     targets: dict[int, dict[tuple[int, int], list[Target]]] = field(default_factory=dict)
 
     def add(self, still: Still, loose_boxes: bool) -> None:
@@ -116,8 +117,11 @@ def _read(data_set: DataSet, root: Path, backgrounds: bool) -> Collection:
     if data_set.refined:
         stills = _refined(stills, root / data_set.refined)
     collection = Collection()
-    for still in stills:
-        collection.add(still, data_set.loose_boxes and not data_set.refined)
+    for count, still in enumerate(stills, 1):
+        if len(collection.held_out) < int(count * data_set.held_out):
+            collection.held_out.append(still)
+        else:
+            collection.add(still, data_set.loose_boxes and not data_set.refined)
     if not collection.stills:
         raise InputError(f"{path}: holds no labelled images; see docs/training.md for the layouts")
     return collection
@@ -126,6 +130,7 @@ def _read(data_set: DataSet, root: Path, backgrounds: bool) -> Collection:
 class Corpus:
     def __init__(self, data_sets: Sequence[DataSet], root: Path, backgrounds: bool = False) -> None:
         self._collections = [_read(data_set, root, backgrounds) for data_set in data_sets]
+        self.held_out = [still for each in self._collections for still in each.held_out]
         self._shares = np.array([data_set.share for data_set in data_sets])
         self._target_shares = self._shares * [bool(each.targets) for each in self._collections]
         if not self._target_shares.any():

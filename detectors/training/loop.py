@@ -1,60 +1,109 @@
 """The training loop, with its checkpoints."""
 
+import gc
+import signal
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
-from torch import Tensor
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
 
 from detectors.networks import build_network, load_network, with_motion
-from detectors.presets import DetectorShape
+from detectors.networks.layers import fold
+from detectors.presets import DetectorShape, Shape
 from detectors.training import team
 from detectors.training.corpus import Corpus
+from detectors.training.graphs import graphed
 from detectors.training.optimiser import Optimiser, rate_factor
 from detectors.training.recipe import Recipe
-from detectors.training.tasks import DetectionTask, SegmentationTask, Task
+from detectors.training.tasks import Batch, DetectionTask, Forward, SegmentationTask, Task
 from detectors.weights import Header, Weights, write_whole
 from sources.errors import InputError
 
 CHECKPOINT = "checkpoint.safetensors"
 WEIGHTS = "weights.safetensors"
+CANDIDATES = "candidates"  # a folder of weights from late in the run, if any stills are held out
+_CANDIDATE_SHARES = (0.8, 0.9, 1.0)
 _CHECKPOINT_SECONDS = 60
+_BATCHES_AHEAD = 6  # for each worker
+
+
+def fitted(recipe: Recipe, start: Weights | None) -> tuple[Recipe, Weights | None]:
+    """A recipe and its starting weights, with a background channel if either has one."""
+    if start is not None and isinstance(start.header.shape, DetectorShape):
+        if recipe.motion and not start.header.shape.motion:
+            start = with_motion(start)
+        recipe = recipe.model_copy(update={"motion": start.header.image_shape.channels == 2})
+    if start is not None and start.header.shape != recipe.shape:
+        raise InputError(f"{start.path}: not the recipe's network and preset; make them agree")
+    return recipe, start
+
+
+def _check_teacher(teacher: Weights, shape: Shape) -> None:
+    theirs = teacher.header.shape
+    if not (isinstance(theirs, DetectorShape) and isinstance(shape, DetectorShape)):
+        raise InputError(f"{teacher.path}: only a detector can teach a detector; leave it out")
+    if (theirs.bins, theirs.motion, theirs.multiple) != (shape.bins, shape.motion, shape.multiple):
+        raise InputError(f"{teacher.path}: its inputs or outputs are not the recipe's; use another")
+
+
+def _start_worker(_: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the run stops them, after its checkpoint
+    cv2.setNumThreads(0)
+    gc.freeze()  # a forked process cannot free its parent's CUDA objects
 
 
 class Run:
     """A network in training, kept in a folder. It continues from the checkpoint there, if any."""
 
     def __init__(
-        self, recipe: Recipe, folder: Path, device: torch.device, start: Weights | None = None
+        self,
+        recipe: Recipe,
+        folder: Path,
+        device: torch.device,
+        start: Weights | None = None,
+        teacher: Weights | None = None,
     ) -> None:
-        if start is not None and isinstance(start.header.shape, DetectorShape):
-            if recipe.motion and not start.header.shape.motion:
-                start = with_motion(start)
-            recipe.motion |= start.header.image_shape.channels == 2
-        if start is not None and start.header.shape != recipe.shape:
-            raise InputError(f"{start.path}: not the recipe's network and preset; make them agree")
-        self._recipe, self._folder, self._device = recipe, folder, device
+        self.recipe, start = fitted(recipe, start)
+        if teacher:
+            _check_teacher(teacher, self.recipe.shape)
+        self._folder, self._device = folder, device
         torch.manual_seed(recipe.seed)
-        self._network = build_network(recipe.shape) if start is None else load_network(start)
-        self._network.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network = build_network(self.recipe.shape) if start is None else load_network(start)
+        self._network = self._placed(network)
+        self._teacher = self._placed(fold(load_network(teacher))) if teacher else None
         self._optimiser = Optimiser(self._network)
-        self.step = 0
+        self.step, self._seconds = 0, 0.0
         if (folder / CHECKPOINT).exists():
             self._resume(folder / CHECKPOINT)
         if team.largest(self.step, device) != -team.largest(-self.step, device):
             raise InputError(
                 f"{folder}: differs between the machines; share it, or copy it to each"
             )
+        self.steps = self._affordable_steps()
+
+    def _placed(self, network: nn.Module) -> nn.Module:
+        return network.to(device=self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def _affordable_steps(self) -> int:
+        """The recipe's, or as many as its minutes allow at the pace so far."""
+        if not (self.recipe.minutes and self._seconds):
+            return self.recipe.steps
+        affordable = int(self.step * 60 * self.recipe.minutes / self._seconds)
+        return -team.largest(-min(self.recipe.steps, max(affordable, self.step)), self._device)
 
     def _resume(self, path: Path) -> None:
         try:
             saved = load_file(path)
             self.step = int(saved.pop("step"))
+            self._seconds = float(saved.pop("seconds", 0))
             self._network.load_state_dict({k: v for k, v in saved.items() if ":" not in k})
             self._optimiser.load_state({k: v for k, v in saved.items() if ":" in k})
         except (SafetensorError, KeyError, RuntimeError) as error:
@@ -62,16 +111,17 @@ class Run:
                 f"{path}: damaged, or from another network or preset; choose another --out"
             ) from error
 
-    def _save(self) -> None:
+    def _save(self, name: Path = Path(WEIGHTS)) -> None:
         if team.rank():
             return
         state = self._network.state_dict() | self._optimiser.state()
         state["step"] = torch.tensor(self.step)
-        contiguous = {name: tensor.cpu().contiguous() for name, tensor in state.items()}
+        state["seconds"] = torch.tensor(self._seconds)
+        contiguous = {key: tensor.cpu().contiguous() for key, tensor in state.items()}
         write_whole(self._folder / CHECKPOINT, save(contiguous))
-        parameters = {name: contiguous[name].numpy() for name in self._network.state_dict()}
-        header = Header(shape=self._recipe.shape, whole_images=self._recipe.whole_images)
-        Weights(self._folder / WEIGHTS, header, parameters).save()
+        parameters = {key: contiguous[key].numpy() for key in self._network.state_dict()}
+        header = Header(shape=self.recipe.shape, whole_images=self.recipe.whole_images)
+        Weights(self._folder / name, header, parameters).save()
 
     def _mixed_precision(self) -> torch.autocast:
         # Without the instructions for it, bfloat16 is slower than full precision.
@@ -79,36 +129,88 @@ class Run:
             fast = torch.cuda.is_bf16_supported(including_emulation=False)
         else:
             # The segmenter's long strip kernels hang oneDNN's bfloat16 convolution on small maps.
-            detector = isinstance(self._recipe.shape, DetectorShape)
+            detector = isinstance(self.recipe.shape, DetectorShape)
             fast = detector and torch.cpu._is_avx512_bf16_supported()
-        return torch.autocast(self._device.type, torch.bfloat16, enabled=fast)
+        return torch.autocast(self._device.type, torch.bfloat16, enabled=fast, cache_enabled=False)
 
-    def train(self, corpus: Corpus, stop: threading.Event) -> Iterator[float]:
-        """Yield each step's loss until the recipe's last step, or until `stop` is set."""
-        recipe, network = self._recipe, self._network.train()
-        kind = DetectionTask if isinstance(recipe.shape, DetectorShape) else SegmentationTask
-        task: Task = kind(recipe, corpus, self._device)
-
-        shared = team.averaging(network)
-
+    def _forward(self, network: nn.Module) -> Forward:
         def forward(images: Tensor) -> tuple[Tensor, ...]:
             with self._mixed_precision():
-                return shared(images)
+                return network(images.to(self._device).float())
 
-        saved_at = time.monotonic()
-        while self.step < recipe.steps and not team.largest(int(stop.is_set()), self._device):
-            # Seeded by the step, so that a resumed run does not repeat its first batches.
-            rng = np.random.default_rng([recipe.seed, self.step, team.rank()])
-            torch.manual_seed(rng.integers(2**32))
-            loss = task.loss(forward, rng)
-            self._optimiser.step(loss, recipe.learning_rate * rate_factor(self.step, recipe.steps))
-            self.step += 1
-            if recipe.mine_every and self.step % recipe.mine_every == 0:
-                with self._mixed_precision():
-                    task.review(network.eval(), rng)
-                network.train()
-            if time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+        return forward
+
+    def _task(self, corpus: Corpus) -> Task:
+        """It also records the networks' CUDA graphs, which take only the task's size of batch."""
+        task: Task = SegmentationTask(self.recipe, corpus)
+        if isinstance(self.recipe.shape, DetectorShape):
+            teacher = self._forward(self._teacher) if self._teacher else None
+            task = DetectionTask(self.recipe, corpus, self._device, teacher)
+        sample = task.draw(self._rng(self.step))[0].to(self._device).float()
+        with self._mixed_precision():
+            if self._teacher:
+                graphed(self._teacher, sample.clone())
+            if team.size() == 1:
+                graphed(self._network, sample)
+        return task
+
+    def _rng(self, step: int) -> np.random.Generator:
+        """Seeded by the step, so that a resumed run does not repeat its first batches."""
+        return np.random.default_rng([self.recipe.seed, step, team.rank()])
+
+    def _batches(self, task: Task, workers: int) -> Iterator[Batch]:
+        """Without end. Workers are forked anew to learn of a review, and draw during the next."""
+        period = self.recipe.mine_every or self.recipe.steps
+        while True:
+            steps = range(self.step, (self.step // period + 1) * period)
+            loader = DataLoader(
+                steps,  # type: ignore[arg-type]
+                batch_size=None,
+                collate_fn=lambda step: task.draw(self._rng(step)),
+                num_workers=workers,
+                prefetch_factor=_BATCHES_AHEAD if workers else None,
+                multiprocessing_context="fork" if workers else None,
+                worker_init_fn=_start_worker,
+            )
+            batches = iter(loader)
+            if self.step and self.step % period == 0:
+                with torch.no_grad():
+                    task.review(
+                        self._forward(self._network.eval()), self._rng(self.step).spawn(1)[0]
+                    )
+                self._network.train()
+            yield from batches
+
+    def _keep_candidate(self) -> None:
+        passed = sum(self.step >= share * self.steps for share in _CANDIDATE_SHARES)
+        name = Path(CANDIDATES) / f"{passed}.safetensors"
+        if passed and not (self._folder / name).exists():
+            self._save(name)
+
+    def train(self, corpus: Corpus, stop: threading.Event, workers: int = 0) -> Iterator[float]:
+        """Yield each step's loss until the last step, or until `stop` is set.
+
+        `workers` are processes that draw the batches.
+        """
+        if self.step >= self.steps:
+            return
+        forward = self._forward(team.averaging(self._network.train()))
+        task = self._task(corpus)
+        batches = self._batches(task, workers)
+        saved_at = stepped_at = time.monotonic()
+        while self.step < self.steps and not team.largest(int(stop.is_set()), self._device):
+            batch = [part.to(self._device) for part in next(batches)]
+            torch.manual_seed(self._rng(self.step).integers(2**32))
+            loss = task.loss(forward, batch)
+            rate = self.recipe.learning_rate * rate_factor(self.step, self.steps)
+            self._optimiser.step(loss, rate)
+            self.step, now = self.step + 1, time.monotonic()
+            self._seconds, stepped_at = self._seconds + now - stepped_at, now
+            self.steps = self._affordable_steps()
+            if corpus.held_out:
+                self._keep_candidate()
+            if now - saved_at > _CHECKPOINT_SECONDS:
                 self._save()
-                saved_at = time.monotonic()
+                saved_at = now
             yield loss.item()
         self._save()

@@ -4,47 +4,24 @@ Nearly all of a frame is empty, so a grid shows many more targets for the same c
 leaves the network no scene from which to guess a target's class.
 """
 
-from collections import deque
 from itertools import pairwise, product
 
 import numpy as np
 from numpy.random import Generator
 
-from detectors.crops import Crop
 from detectors.training import augment, pasts
 from detectors.training.corpus import Corpus, Target, choose
-from sources.datasets.stills import Still
+from detectors.training.mining import Mistakes, view_inside
 from sources.frame import Image
 from sources.labels import Boxes, Labels, as_boxes, centres, overlap_areas
 
 _TILE_SIDES = (256, 128, 128, 85, 85, 85, 85, 64, 64, 64)
 _TARGET_SHARE = 0.75  # of tiles
-_MIN_VISIBLE = 0.4  # of a box's area, for it to stay labelled at a tile's edge
 _PASTE_ATTEMPTS = 3
 _HOVERING_SHARE = 0.2  # of tiles: their targets have not moved, and must be found by looks alone
 _DIM_SHARE = 0.4  # of the small, moving targets that are pasted
 _DIM_SIDE = 22  # px; a larger dim patch would look like cloud
 _GHOST_SHARE = 0.12  # of tiles: a target has left, and is still in the background
-_MADE_UP_SHARE = 0.3  # of the backgrounds that are not mistakes
-_MAX_MISTAKES = 4000
-
-
-def _view_inside(still: Still, x: float, y: float, size: tuple[int, int], step: float) -> Crop:
-    """A crop near x, y that stays within the image where it fits."""
-    half = np.multiply(size, step / 2)
-    far = np.maximum(still.image.shape[::-1] - half, half)
-    x, y = np.clip((x, y), half, far)
-    return Crop.around(x, y, *size, step)
-
-
-def _busy_point(image: Image, rng: Generator) -> tuple[float, float]:
-    """The most spot-like of some random pixels, since flat sky teaches little."""
-    count = int(augment.log_uniform(rng, 1, 300))
-    rows, columns = (rng.integers(side, size=count) for side in image.shape)
-    above, left = np.maximum(rows - 4, 0), np.maximum(columns - 4, 0)
-    ring = np.maximum(image[above, columns], image[rows, left])
-    best = np.argmax(image[rows, columns].astype(np.int16) - ring)
-    return float(columns[best]), float(rows[best])
 
 
 def _land(
@@ -75,18 +52,9 @@ def _haunt(past: np.ndarray, target: Target, rng: Generator) -> None:
 
 
 class MosaicMaker:
-    def __init__(self, corpus: Corpus, pasted: float, channels: int = 1) -> None:
-        self._corpus, self._pasted, self._channels = corpus, pasted, channels
-        # Places where the network recently saw a target that is not there.
-        self.mistakes: deque[tuple[Still, float, float]] = deque(maxlen=_MAX_MISTAKES)
-        self.made_up: list[Still] = []  # scenes without targets
-
-    def _background(self, rng: Generator) -> tuple[Still, float, float]:
-        if self.mistakes and rng.random() < min(0.3, len(self.mistakes) / 1000):
-            return choose(self.mistakes, rng)
-        made_up = self.made_up and rng.random() < _MADE_UP_SHARE
-        still = choose(self.made_up, rng) if made_up else self._corpus.random_still(rng)
-        return still, *_busy_point(still.image, rng)
+    def __init__(self, corpus: Corpus, mistakes: Mistakes, pasted: float, channels: int) -> None:
+        self._corpus, self._mistakes = corpus, mistakes
+        self._pasted, self._channels = pasted, channels
 
     def _tile(self, width: int, height: int, rng: Generator) -> tuple[Image, Labels]:
         target = self._corpus.random_target(rng)
@@ -99,9 +67,9 @@ class MosaicMaker:
         if shown and not moved:
             still, (x, y), step = target.still, centres(target.box), target_step
         else:
-            (still, x, y), step = self._background(rng), augment.random_step(rng)
+            (still, x, y), step = self._mistakes.place(rng), augment.random_step(rng)
         x, y = (x, y) + rng.uniform(-0.35, 0.35, 2) * (width, height) * step
-        view = _view_inside(still, x, y, (width, height), step)
+        view = view_inside(still, x, y, (width, height), step)
         boxes, classes = view.boxes_from_image(still.labels.boxes), still.labels.classes
         hovering = self._channels == 1 or rng.random() < _HOVERING_SHARE
         scene = pasts.scene_and_past(still, view, hovering, rng)[..., : self._channels]
@@ -114,10 +82,7 @@ class MosaicMaker:
         if rng.random() < 0.5:
             scene = scene[:, ::-1]
             boxes[:, 0] = width - boxes[:, 0] - boxes[:, 2]
-        start = np.clip(boxes[:, :2], 0, (width, height))
-        sizes = np.clip(boxes[:, :2] + boxes[:, 2:], 0, (width, height)) - start
-        visible = sizes.prod(1) > _MIN_VISIBLE * boxes[:, 2:].prod(1)
-        labels = Labels.of(np.hstack([start, sizes])[visible], classes[visible])
+        labels = augment.visible_within(Labels.of(boxes, classes), width, height)
         return augment.through_another_camera(scene, rng), labels
 
     def make(self, side: int, rng: Generator) -> tuple[Image, Labels]:

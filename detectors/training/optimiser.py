@@ -1,9 +1,12 @@
 """Muon for convolution kernels and AdamW for the rest, on one schedule."""
 
 import math
+from itertools import groupby
 
 import torch
 from torch import Tensor, nn
+
+from detectors.training.graphs import graphed
 
 _WARM_UP_STEPS = 200
 _DECAY_SHARE = 0.4  # the rate is flat until this last share of a run, so a run can be lengthened
@@ -20,49 +23,73 @@ def rate_factor(step: int, steps: int) -> float:
     return min(1.0, warm_up, 0.01 + (steps - step) / (_DECAY_SHARE * steps))
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with every singular value brought near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """Each of (N, rows, columns), with every singular value brought near 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalised(matrices.mT).mT
     a, b, c = _QUINTIC
-    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
     for _ in range(_ITERATIONS):
-        gram = matrix @ matrix.T
-        matrix = matrix.addmm(gram.addmm(gram, gram, beta=b, alpha=c), matrix, beta=a)
-    return matrix
+        gram = matrices @ matrices.mT
+        matrices = matrices.baddbmm(gram.baddbmm(gram, gram, beta=b, alpha=c), matrices, beta=a)
+    return matrices
+
+
+def _as_matrix(kernel: Tensor) -> Tensor:
+    """A view, when the kernel is channels-last."""
+    return kernel.detach().permute(0, 2, 3, 1).flatten(1)
+
+
+def _as_updates(*stacks: Tensor) -> tuple[Tensor, ...]:
+    return tuple(
+        (orthogonalised(each) * _ADAM_SIZE * math.sqrt(max(each.shape[1:]))).contiguous()
+        for each in stacks
+    )
 
 
 class Optimiser:
-    """Not torch's Muon, whose bfloat16 products take a third of a step on a CPU without them."""
+    """Not torch's Muon, whose bfloat16 products take a third of a step on a CPU without them.
+
+    The network must be channels-last. Kernels of one shape are stacked, to launch fewer operations.
+    """
 
     def __init__(self, network: nn.Module) -> None:
-        self._network = network
         named = dict(network.named_parameters())
-        self._kernels = {n: p for n, p in named.items() if p.ndim == 4 and min(p.shape[:2]) >= 8}
-        self._others = {n: p for n, p in named.items() if n not in self._kernels}
-        self._momenta = {n: p.new_zeros(len(p), p[0].numel()) for n, p in self._kernels.items()}
+        self._parameters = list(named.values())
+        kernels = {n: _as_matrix(p) for n, p in named.items() if p.ndim == 4}
+        names = [name for name in kernels if min(named[name].shape[:2]) >= 8]
+        names.sort(key=lambda name: kernels[name].shape)
+        self._kernels = [named[name] for name in names]
+        self._matrices = [kernels[name] for name in names]
+        self._momenta = {name: torch.zeros_like(kernels[name]) for name in names}
+        self._stacks = tuple(
+            torch.stack(list(alike)) for _, alike in groupby(self._matrices, key=Tensor.size)
+        )
+        self._directions = [matrix for stack in self._stacks for matrix in stack]
+        self._updates = graphed(_as_updates, *self._stacks)
+        self._others = {n: p for n, p in named.items() if n not in self._momenta}
         self._adam = torch.optim.AdamW(self._others.values(), weight_decay=0.0, fused=True)
 
     def step(self, loss: Tensor, rate: float) -> None:
-        self._network.zero_grad()
+        for parameter in self._parameters:
+            parameter.grad = None
         loss.backward()
-        norm = nn.utils.clip_grad_norm_(self._network.parameters(), _MAX_GRADIENT_NORM)
-        if norm.isfinite():
+        if nn.utils.clip_grad_norm_(self._parameters, _MAX_GRADIENT_NORM).isfinite():
             self._muon_step(rate)
             self._adam.param_groups[0]["lr"] = rate
             self._adam.step()
 
-    @torch.no_grad()
     def _muon_step(self, rate: float) -> None:
-        for name, kernel in self._kernels.items():
-            if kernel.grad is None:
-                continue
-            gradient = kernel.grad.permute(0, 2, 3, 1).flatten(1)  # no copy when channels-last
-            momentum = self._momenta[name].lerp_(gradient, 1 - _MOMENTUM)
-            update = orthogonalised(gradient.lerp(momentum, _MOMENTUM))
-            size = rate * _ADAM_SIZE * math.sqrt(max(update.shape))
-            weights = kernel.permute(0, 2, 3, 1).mul_(1 - rate * _WEIGHT_DECAY)
-            weights.sub_(update.reshape(weights.shape), alpha=size)
+        gradients = [
+            _as_matrix(torch.zeros_like(kernel) if kernel.grad is None else kernel.grad)
+            for kernel in self._kernels
+        ]
+        momenta = list(self._momenta.values())
+        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+        torch._foreach_copy_(self._directions, torch._foreach_lerp(gradients, momenta, _MOMENTUM))
+        updates = [matrix for stack in self._updates(*self._stacks) for matrix in stack]
+        torch._foreach_mul_(self._matrices, 1 - rate * _WEIGHT_DECAY)
+        torch._foreach_sub_(self._matrices, updates, alpha=rate)
 
     def state(self) -> dict[str, Tensor]:
         return {f"{name}:momentum_buffer": value for name, value in self._momenta.items()} | {

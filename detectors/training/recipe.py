@@ -1,8 +1,8 @@
 """What to train, on which data, for how long."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from detectors.presets import PRESETS, DetectorShape, Shape
 from sources.settings import Settings
@@ -16,24 +16,41 @@ class DataSet(Settings):
     every: PositiveInt = 10  # of a clip's frames
     loose_boxes: bool = False  # tighten them to the target's own pixels
     refined: str | None = None  # the folder from `irwatch refine-labels`, under the data folder
+    held_out: Annotated[float, Field(ge=0, le=0.5)] = 0  # of its stills, to choose a checkpoint on
 
 
 class Recipe(Settings):
     network: Literal["irwt-yolo", "arfc-wahnet", "flight"]
-    preset: Literal["small", "paper"] = "small"
+    preset: Literal["lean", "small", "medium", "paper"] = "small"
+    plain: bool = False  # the backbone alone, without the paper's modules
     data: Annotated[list[DataSet], Field(min_length=1)]
     steps: PositiveInt = 10_000
+    minutes: PositiveFloat | None = None  # the run is shortened to end within these
     batch: Annotated[int, Field(ge=2, le=4096)] = 8
-    image_size: Annotated[int, Field(ge=64, le=2048, multiple_of=64)] = 256
+    image_size: Annotated[int, Field(ge=64, le=2048, multiple_of=32)] = 256
     whole_images: bool = False  # arfc-wahnet: learn to search `image_size` crops
     motion: bool = False  # irwt-yolo: also take each frame's background
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.002
     pasted: Share = 0.5  # of the targets shown, those moved onto another background
+    cameras: Literal["any", "same"] = "any"  # that the weights are for, beside the data's
+    imitation: Share = 0.35  # of the loss, that is for agreeing with a teacher if there is one
     mine_every: Annotated[int, Field(ge=0)] = 500  # steps between searches for false positives
     seed: Annotated[int, Field(ge=0)] = 0
 
+    @model_validator(mode="after")
+    def _fits_its_network(self) -> Self:
+        if self.network not in PRESETS:
+            return self
+        if self.preset not in PRESETS[self.network]:
+            raise ValueError(f"preset: {self.network} has {', '.join(PRESETS[self.network])}")
+        if self.image_size % self.shape.multiple:
+            raise ValueError(f"image_size: this preset needs a multiple of {self.shape.multiple}")
+        if self.cameras == "same" and self.motion:
+            raise ValueError("motion: needs `cameras: any`")
+        return self
+
     @property
     def shape(self) -> Shape:
-        shape = PRESETS[self.network][self.preset]
+        shape = PRESETS[self.network][self.preset].model_copy(update={"plain": self.plain})
         moving = self.motion and isinstance(shape, DetectorShape)
         return shape.model_copy(update={"motion": True}) if moving else shape

@@ -1,5 +1,6 @@
 """What differs between training the detector and the segmenter: the batch and the loss."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -10,100 +11,113 @@ from torch import Tensor, nn
 
 from detectors.anchors import anchor_grid
 from detectors.networks.arfc_wahnet.network import soft_iou_loss
-from detectors.networks.irwt_yolo.loss import Targets, detection_loss
+from detectors.networks.irwt_yolo.loss import Targets, detection_loss, imitation_loss
 from detectors.training import scenery
 from detectors.training.corpus import Corpus
 from detectors.training.mask_samples import search_crop, target_crop
+from detectors.training.mining import Mistakes
 from detectors.training.mosaics import MosaicMaker
 from detectors.training.recipe import Recipe
-from sources.datasets.stills import Still
-from sources.labels import overlap_areas
+from detectors.training.same_camera import same_camera_cut
+from sources.frame import Image
+from sources.labels import Labels, Mask
 
-Forward = Callable[[Tensor], tuple[Tensor, ...]]
+Forward = Callable[[Tensor], tuple[Tensor, ...]]  # takes 8-bit pictures, from any device
+Batch = Sequence[Tensor]  # 8-bit pictures (B, C, H, W), then their labels
 
-_MINED_STILLS, _RESHAPED_STILLS, _CLOUDSCAPES = 80, 450, 100
-_MINED_PER_STILL = 2
 _MINING_SCORE = 0.2
-_MINING_CLEARANCE = 8  # px round a label within which a detection is not a mistake
 
 
 class Task(Protocol):
-    def loss(self, forward: Forward, rng: Generator) -> Tensor:
-        """Draw a batch and return its loss."""
+    def draw(self, rng: Generator) -> Batch:
+        """May run in another process, so it changes nothing."""
 
-    def review(self, network: nn.Module, rng: Generator) -> None:
+    def loss(self, forward: Forward, batch: Batch) -> Tensor: ...
+
+    def review(self, forward: Forward, rng: Generator) -> None:
         """Look for what the network gets wrong, to show it more often."""
 
 
-def _batch(arrays: Sequence[np.ndarray], device: torch.device) -> Tensor:
+def _stacked(arrays: Sequence[np.ndarray]) -> Tensor:
     """From arrays of (H, W) or (C, H, W)."""
-    stacked = np.stack(arrays).reshape(len(arrays), -1, *arrays[0].shape[-2:])
-    return torch.from_numpy(stacked).to(device).float()
+    return torch.from_numpy(np.stack(arrays).reshape(len(arrays), -1, *arrays[0].shape[-2:]))
+
+
+def _mistakes(recipe: Recipe, corpus: Corpus) -> Mistakes:
+    multiple = recipe.shape.multiple
+    side = max(2, math.ceil(scenery.SIDE / multiple)) * multiple
+    return Mistakes(corpus, side, makes_up_scenes=recipe.cameras == "any")
 
 
 class DetectionTask:
-    def __init__(self, recipe: Recipe, corpus: Corpus, device: torch.device) -> None:
-        self._recipe, self._corpus, self._device = recipe, corpus, device
-        self._mosaics = MosaicMaker(corpus, recipe.pasted, recipe.shape.channels)
+    def __init__(
+        self, recipe: Recipe, corpus: Corpus, device: torch.device, teacher: Forward | None = None
+    ) -> None:
+        self._recipe, self._corpus, self._teacher = recipe, corpus, teacher
+        self._mistakes = _mistakes(recipe, corpus)
+        self._mosaics = MosaicMaker(corpus, self._mistakes, recipe.pasted, recipe.shape.channels)
         side = recipe.image_size
         self._anchors = torch.tensor(anchor_grid(side, side), device=device)
 
-    def loss(self, forward: Forward, rng: Generator) -> Tensor:
-        made = [self._mosaics.make(self._recipe.image_size, rng) for _ in range(self._recipe.batch)]
-        images, labels = zip(*made, strict=True)
+    def _picture(self, rng: Generator) -> tuple[Image, Labels]:
+        side, pasted = self._recipe.image_size, self._recipe.pasted
+        if self._recipe.cameras == "same":
+            return same_camera_cut(self._corpus, self._mistakes, side, pasted, rng)
+        return self._mosaics.make(side, rng)
+
+    def draw(self, rng: Generator) -> Batch:
+        images, labels = zip(*(self._picture(rng) for _ in range(self._recipe.batch)), strict=True)
         boxes = np.concatenate([each.boxes for each in labels])
         columns = (
             np.repeat(np.arange(len(labels)), [len(each.boxes) for each in labels]),
             np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]),
             np.concatenate([each.classes for each in labels]),
         )
-        targets = Targets(*(torch.from_numpy(column).to(self._device) for column in columns))
-        logits, bins = forward(_batch(images, self._device))
-        return detection_loss(logits, bins, self._anchors, targets)
+        return _stacked(images), *map(torch.from_numpy, columns)
 
-    def _make_up_scenes(self, rng: Generator) -> list[Still]:
-        stills = (self._corpus.random_still(rng) for _ in range(_RESHAPED_STILLS))
-        scenes = [scene for still in stills if (scene := scenery.reshaped(still, rng))]
-        return scenes + [scenery.cloudscape(rng) for _ in range(_CLOUDSCAPES)]
+    def loss(self, forward: Forward, batch: Batch) -> Tensor:
+        images, *labels = batch
+        taught = self._teacher(images) if self._teacher else None
+        logits, bins = outputs = forward(images)
+        loss = detection_loss(logits, bins, self._anchors, Targets(*labels))
+        return (
+            loss.lerp(imitation_loss(outputs, taught), self._recipe.imitation) if taught else loss
+        )
 
-    @torch.no_grad()
-    def review(self, network: nn.Module, rng: Generator) -> None:
-        multiple = self._recipe.shape.multiple
-        made_up = self._mosaics.made_up = self._make_up_scenes(rng)
-        for still in made_up + [self._corpus.random_still(rng) for _ in range(_MINED_STILLS)]:
-            height, width = (side // multiple * multiple for side in still.image.shape)
-            if min(height, width) < 2 * multiple:
-                continue
-            past = still.image if still.background is None else still.background
-            planes = np.stack([still.image, past])[: self._recipe.shape.channels, :height, :width]
-            logits = network(_batch([planes], self._device))[0][0]
-            scores = logits.float().sigmoid().sum(1).cpu().numpy()
-            fired = np.flatnonzero(scores > _MINING_SCORE)
-            points = anchor_grid(height, width)[fired, :2]
-            reach = np.full_like(points, _MINING_CLEARANCE)
-            near = overlap_areas(np.hstack([points - reach, 2 * reach]), still.labels.boxes)
-            for x, y in rng.permutation(points[~near.any(1)])[:_MINED_PER_STILL]:
-                self._mosaics.mistakes.append((still, x, y))
+    def review(self, forward: Forward, rng: Generator) -> None:
+        def find(planes: np.ndarray) -> list[np.ndarray]:
+            logits = forward(torch.from_numpy(planes[:, : self._recipe.shape.channels]))[0]
+            fired = logits.float().sigmoid().sum(2) > _MINING_SCORE
+            return [anchor_grid(*planes.shape[2:])[each, :2] for each in fired.cpu().numpy()]
+
+        self._mistakes.search(find, rng)
 
 
 class SegmentationTask:
-    def __init__(self, recipe: Recipe, corpus: Corpus, device: torch.device) -> None:
-        self._recipe, self._corpus, self._device = recipe, corpus, device
+    def __init__(self, recipe: Recipe, corpus: Corpus) -> None:
+        self._recipe, self._corpus, self._mistakes = recipe, corpus, _mistakes(recipe, corpus)
 
-    def loss(self, forward: Forward, rng: Generator) -> Tensor:
+    def _picture(self, rng: Generator) -> tuple[Image, Mask | None]:
         recipe = self._recipe
-        made = [
-            search_crop(self._corpus, recipe.image_size, rng)
-            if recipe.whole_images
-            else target_crop(self._corpus, recipe.pasted, rng)
-            for _ in range(recipe.batch)
-        ]
-        images, masks = (_batch(arrays, self._device) for arrays in zip(*made, strict=True))
-        logits = forward(images)[0].float()
+        if not recipe.whole_images:
+            return target_crop(self._corpus, recipe.pasted, rng)
+        if recipe.cameras == "any":
+            return search_crop(self._corpus, recipe.image_size, rng)
+        image, labels = same_camera_cut(
+            self._corpus, self._mistakes, recipe.image_size, recipe.pasted, rng
+        )
+        return image, labels.mask
+
+    def draw(self, rng: Generator) -> Batch:
+        made = [self._picture(rng) for _ in range(self._recipe.batch)]
+        return [_stacked(arrays) for arrays in zip(*made, strict=True)]
+
+    def loss(self, forward: Forward, batch: Batch) -> Tensor:
+        logits, masks = forward(batch[0])[0].float(), batch[1].float()
         # SoftIoU alone is ruled by the largest targets, and has little gradient at the start.
         entropy = nn.functional.binary_cross_entropy_with_logits(logits, masks)
         each = torch.vmap(soft_iou_loss)(logits, masks).mean()
         return (soft_iou_loss(logits, masks) + each) / 2 + entropy
 
-    def review(self, network: nn.Module, rng: Generator) -> None:
-        """Every crop is already centred on something worth learning."""
+    def review(self, forward: Forward, rng: Generator) -> None:
+        """Every crop is already on something worth learning."""

@@ -1,6 +1,7 @@
 """The processes of a run under torchrun. Alone, a process is a team of one."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,16 @@ from torch import distributed, nn
 
 def rank() -> int:
     return distributed.get_rank() if distributed.is_initialized() else 0
+
+
+def size() -> int:
+    return distributed.get_world_size() if distributed.is_initialized() else 1
+
+
+def spare_cores() -> int:
+    """This process's share of the machine's cores, less its own."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 0  # workers are forked
+    return max(0, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1)
 
 
 def largest(value: int, device: torch.device) -> int:

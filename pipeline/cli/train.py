@@ -42,6 +42,14 @@ def train(
     weights: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Start from these, not from random ones.")
     ] = None,
+    teacher: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A detector to learn from, beside the labels."),
+    ] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(min=0, help="Processes that make pictures. With a GPU, the spare cores."),
+    ] = None,
     device: common.DeviceOption = Device.AUTO,
 ) -> None:
     """Train the detector, the mask refiner or the flight classifier from a recipe."""
@@ -51,13 +59,15 @@ def train(
     recipe = load_settings(recipe_path, Recipe)
     recipe.steps = steps or recipe.steps
     if recipe.network == "flight":
-        if weights:
-            raise typer.BadParameter("the flight classifier starts afresh", param_hint="--weights")
+        if weights or teacher:
+            option = "--weights" if weights else "--teacher"
+            raise typer.BadParameter("the flight classifier starts afresh", param_hint=option)
         return _train_flight(recipe, data, out)
-    start = load_weights(weights) if weights else None
+    start, taught_by = (load_weights(path) if path else None for path in (weights, teacher))
     device = resolve_device(device)
 
     from detectors.training import team
+    from detectors.training.choosing import keep_best
     from detectors.training.corpus import Corpus
     from detectors.training.loop import WEIGHTS, Run
 
@@ -66,17 +76,22 @@ def train(
         if team.rank():  # the first process speaks for all
             log.setLevel(logging.WARNING)
             bar.stop()
-        run = Run(recipe, out, place, start)
-        log.info("%s on %s, from step %d of %d", recipe.network, device, run.step, recipe.steps)
-        corpus = Corpus(recipe.data, data, recipe.motion)
+        run = Run(recipe, out, place, start, taught_by)
+        log.info("%s on %s, from step %d of %d", recipe.network, device, run.step, run.steps)
+        corpus = Corpus(recipe.data, data, run.recipe.motion)
+        if workers is None:
+            workers = team.spare_cores() if device is Device.CUDA else 0
         losses: deque[float] = deque(maxlen=_LOSS_STEPS)
-        task = bar.add_task("training", total=recipe.steps, completed=run.step)
-        for loss in run.train(corpus, common.stop_on_signals()):
+        task = bar.add_task("training", total=run.steps, completed=run.step)
+        for loss in run.train(corpus, common.stop_on_signals(), workers):
             losses.append(loss)
-            bar.update(task, completed=run.step, description=f"loss {fmean(losses):.3f}")
+            shown = f"loss {fmean(losses):.3f}"
+            bar.update(task, total=run.steps, completed=run.step, description=shown)
             if bar.disable and run.step % _LOSS_STEPS == 0:
                 log.info("step %d: loss %.3f", run.step, fmean(losses))
-    if run.step < recipe.steps:
+        if run.step == run.steps and not team.rank():
+            keep_best(out, corpus.held_out, device)
+    if run.step < run.steps:
         log.info("stopped at step %d; run the same command to go on", run.step)
         raise typer.Exit(1)
     log.info("wrote %s; `irwatch export` prepares it for the CPU", out / WEIGHTS)

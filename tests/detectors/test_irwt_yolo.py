@@ -24,7 +24,7 @@ def seeded():
     torch.manual_seed(0)
 
 
-@pytest.mark.parametrize("shape", PRESETS["irwt-yolo"].values(), ids=["paper", "small"])
+@pytest.mark.parametrize("shape", [PRESETS["irwt-yolo"][size] for size in ("paper", "small")])
 def test_routing_attention(shape):
     block, x = RoutingAttention(16, 8, shape), torch.randn(2, 16, 24, 32)
     regions = list(product(range(3), range(4)))

@@ -15,6 +15,7 @@ from detectors.networks import load_network, with_motion
 from detectors.training.corpus import Corpus
 from detectors.training.loop import WEIGHTS, Run
 from detectors.training.matting import lift, lift_by_mask
+from detectors.training.mining import Mistakes
 from detectors.training.mosaics import MosaicMaker
 from detectors.training.recipe import Recipe
 from detectors.weights import load_weights
@@ -69,7 +70,7 @@ def test_a_loose_box_is_tightened(seed):
 
 
 def test_mosaic_labels_lie_on_their_targets(corpus):
-    maker, rng = MosaicMaker(corpus, pasted=0.5), np.random.default_rng(0)
+    maker, rng = mosaic_maker(corpus, channels=1), np.random.default_rng(0)
     spreads = []
     for (image,), labels in (maker.make(256, rng) for _ in range(20)):
         assert (labels.boxes >= 0).all() and (
@@ -81,7 +82,7 @@ def test_mosaic_labels_lie_on_their_targets(corpus):
 
 def test_in_the_background_channel_most_targets_have_moved_and_some_hover(sequence):
     corpus = Corpus(recipe("irwt-yolo").data, sequence.parent, backgrounds=True)
-    maker, rng, changes = MosaicMaker(corpus, 0.5, channels=2), np.random.default_rng(0), []
+    maker, rng, changes = mosaic_maker(corpus, channels=2), np.random.default_rng(0), []
     for (image, past), labels in (maker.make(256, rng) for _ in range(20)):
         for x, y, w, h in labels.boxes.astype(int):
             now, before = (each[y : y + h, x : x + w].astype(int) for each in (image, past))
@@ -191,3 +192,7 @@ def test_fine_tune_export_and_evaluate_from_the_command_line(sequence, tmp_path)
         assert done.returncode == 0, done.stderr
     scored = irwatch("eval", sequence, "--weights", tuned, "--json")
     assert json.loads(scored.stdout)["state_accuracy"] > 0.5
+
+
+def mosaic_maker(corpus, channels):
+    return MosaicMaker(corpus, Mistakes(corpus, 192, makes_up_scenes=True), 0.5, channels)

@@ -16,8 +16,9 @@ def spatial_median(x: Tensor) -> Tensor:
 class GMEA(nn.Module):
     """Equations 19 to 23."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, median_stride: int = 1) -> None:
         super().__init__()
+        self.median_stride = median_stride
         self.mlp = squeeze_mlp(channels, channels)
         self.square = depthwise(channels, 5)
         self.strips = nn.ModuleList(
@@ -26,7 +27,8 @@ class GMEA(nn.Module):
         self.project = nn.Conv2d(channels, channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        pooled = x.mean((2, 3), keepdim=True), x.amax((2, 3), keepdim=True), spatial_median(x)
+        median = spatial_median(x[:, :, :: self.median_stride, :: self.median_stride])
+        pooled = x.mean((2, 3), keepdim=True), x.amax((2, 3), keepdim=True), median
         weights = self.mlp(torch.cat(pooled, dim=2)).sigmoid().sum(2, keepdim=True)
         x = channel_shuffle(x * weights, 4)
         total = square = self.square(x)

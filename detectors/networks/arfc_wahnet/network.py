@@ -10,16 +10,26 @@ from detectors.networks.arfc_wahnet.gmea import GMEA
 from detectors.networks.arfc_wahnet.hlff import HLFF
 from detectors.networks.arfc_wahnet.mrffi import MRFFIConv
 from detectors.networks.arfc_wahnet.wfed import WFED
+from detectors.networks.layers import ConvNorm
 from detectors.presets import SegmenterShape
 
 NOISE_FLOOR = 2.0  # grey levels; keeps the noise of an empty sky from being stretched to a target
 
 
-def stage(inputs: int, outputs: int, rounds: int) -> nn.Sequential:
+def stage(inputs: int, outputs: int, shape: SegmenterShape) -> nn.Sequential:
     layers: list[nn.Module] = []
-    for count in [inputs] + [outputs] * (rounds - 1):
-        layers += [MRFFIConv(count, outputs), nn.BatchNorm2d(outputs), nn.ReLU()]
+    for count in [inputs] + [outputs] * (shape.rounds - 1):
+        conv = nn.Conv2d(count, outputs, 3, padding=1) if shape.plain else MRFFIConv(count, outputs)
+        layers += [conv, nn.BatchNorm2d(outputs), nn.ReLU()]
     return nn.Sequential(*layers)
+
+
+def decoder(width: int, deeper: int, shape: SegmenterShape) -> nn.Sequential:
+    if shape.narrowed:
+        layers = [ConvNorm(width + deeper, width, linear=True), stage(width, width, shape)]
+    else:
+        layers = [stage(width + deeper, width, shape)]
+    return nn.Sequential(*layers, *[] if shape.plain else [GMEA(width, shape.median_stride)])
 
 
 def standardised(images: Tensor) -> Tensor:
@@ -32,16 +42,15 @@ def standardised(images: Tensor) -> Tensor:
 class ArfcWahnet(nn.Module):
     def __init__(self, shape: SegmenterShape) -> None:
         super().__init__()
-        steps = list(pairwise(shape.widths))
+        steps, plain = list(pairwise(shape.widths)), shape.plain
         self.encoders = nn.ModuleList(
-            stage(inputs, outputs, shape.rounds) for inputs, outputs in pairwise((1, *shape.widths))
+            stage(inputs, outputs, shape) for inputs, outputs in pairwise((1, *shape.widths))
         )
-        self.downsamplers = nn.ModuleList(WFED(width) for width, _ in steps)
-        self.skips = nn.ModuleList(HLFF(width, deeper) for width, deeper in steps)
-        self.decoders = nn.ModuleList(
-            nn.Sequential(stage(width + deeper, width, shape.rounds), GMEA(width))
-            for width, deeper in steps
+        self.downsamplers = nn.ModuleList(
+            nn.MaxPool2d(2) if plain else WFED(width) for width, _ in steps
         )
+        self.skips = nn.ModuleList(HLFF(*step) for step in steps if not plain)
+        self.decoders = nn.ModuleList(decoder(*step, shape) for step in steps)
         self.output = nn.Conv2d(shape.widths[0], 1, 1)
 
     def forward(self, images: Tensor) -> tuple[Tensor]:
@@ -51,7 +60,7 @@ class ArfcWahnet(nn.Module):
             levels.append(self.encoders[level + 1](downsample(levels[level])))
         x = levels[-1]
         for level in reversed(range(len(self.decoders))):
-            skip = self.skips[level](levels[level], levels[level + 1])
+            skip = self.skips[level](*levels[level : level + 2]) if self.skips else levels[level]
             enlarged = functional.interpolate(x, scale_factor=2.0, mode="bilinear")
             x = self.decoders[level](torch.cat([skip, enlarged], dim=1))
         return (self.output(x),)

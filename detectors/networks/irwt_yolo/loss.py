@@ -13,6 +13,7 @@ TOP_ANCHORS, ALPHA, BETA = 10, 0.5, 6.0
 BOX_GAIN, CLASS_GAIN, BIN_GAIN = 7.5, 1.0, 1.5
 MIN_CANDIDATE_SIDE = 8.0  # px; a smaller box is widened to this, so it always holds anchors
 WASSERSTEIN_SCALE = 12.0  # px
+_TAUGHT_SCORE, _TAUGHT_BIN_GAIN = 0.05, 3.0
 
 
 @dataclass(frozen=True)
@@ -115,3 +116,16 @@ def detection_loss(logits: Tensor, bins: Tensor, anchors: Tensor, targets: Targe
     box_loss = 1 - similarity(decode_corners(chosen_bins, chosen_anchors), corners)
     placement = BOX_GAIN * box_loss + BIN_GAIN * _bin_loss(chosen_bins, chosen_anchors, corners)
     return (CLASS_GAIN * class_loss + (placement * quality).sum()) / quality.sum().clamp(min=1)
+
+
+def imitation_loss(outputs: tuple[Tensor, ...], taught: tuple[Tensor, ...]) -> Tensor:
+    """How far logits and bins are from a teacher's. Its boxes count where it sees a target."""
+    (logits, bins), (their_logits, their_bins) = (
+        (scores.float(), sides.float().unflatten(2, (4, -1))) for scores, sides in (outputs, taught)
+    )
+    wanted = their_logits.sigmoid()
+    class_loss = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="sum")
+    bin_loss = -(their_bins.softmax(3) * bins.log_softmax(3)).sum(3).mean(2)
+    weights = wanted.sum(2) * (wanted.sum(2) > _TAUGHT_SCORE)
+    total = CLASS_GAIN * class_loss + _TAUGHT_BIN_GAIN * (bin_loss * weights).sum()
+    return total / weights.sum().clamp(min=1)

@@ -84,9 +84,11 @@ class RCSCAA(nn.Module):
         self.enter = RepVGG(inputs, outputs)
         self.stacks = nn.ModuleList(
             nn.Sequential(*(ShuffleUnit(outputs) for _ in range(shape.shuffle_units)))
-            for _ in range(2)
+            for _ in range(shape.stacks[level])
         )
-        self.aggregate = (RepVGG if shape.aggregate_kernel == 3 else ConvNorm)(3 * outputs, outputs)
+        merge = RepVGG if shape.aggregate_kernel == 3 else ConvNorm
+        taps = 1 + len(self.stacks)
+        self.aggregate = merge(taps * outputs, outputs) if self.stacks else nn.Identity()
         strip = shape.strip + 2 * level
         self.attention = ContextAnchorAttention(outputs, strip, shape.anchor_strides[level])
 

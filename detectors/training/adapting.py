@@ -1,0 +1,88 @@
+"""Fine-tunes a detector to a site, without the data that it was first trained on.
+
+The starting weights are the teacher. Their answers are the labels, except on a target that has a
+verdict, so nothing changes but what must.
+"""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from detectors.networks.irwt_yolo.loss import Targets, imitation_loss
+from detectors.presets import DetectorShape
+from detectors.training.corpus import Corpus
+from detectors.training.loop import Run
+from detectors.training.recipe import Recipe
+from detectors.training.site_corpus import VERDICT_CLASSES
+from detectors.training.tasks import Batch, DetectionTask, Forward, Task
+from detectors.weights import Weights
+from sources.errors import InputError
+from sources.labels import CLASSES, DRONE, UNKNOWN_CLASS
+
+_MEANINGS = {"drone": ["drone"], "bird": ["bird"], "aircraft": ["airplane", "helicopter"]}
+_REACH = 4.0  # px beyond a box, and half a stride more, within which anchors answer for its target
+_SURE = 1 - 1e-4
+
+
+def _anchors_on(targets: Targets, which: Tensor, anchors: Tensor, images: int) -> Tensor:
+    """(B, A, 1): whether each anchor is on one of the targets chosen."""
+    corners, reach = targets.corners[which, None], _REACH + anchors[:, 2:] / 2
+    places = anchors[:, :2]
+    near = ((places >= corners[..., :2] - reach) & (places <= corners[..., 2:] + reach)).all(2)
+    counts = anchors.new_zeros(images, len(anchors))
+    return counts.index_add(0, targets.images[which], near.float())[..., None] > 0
+
+
+@torch.no_grad()
+def corrected(taught: Tensor, logits: Tensor, anchors: Tensor, targets: Targets) -> Tensor:
+    """The scores to learn: the teacher's logits, put right by the verdicts."""
+    scores = taught.float().sigmoid()
+    wanted = scores.clone()
+    # What has no label may be like the false targets, so it may come to look less like a drone.
+    wanted[..., DRONE] = scores[..., DRONE].minimum(logits[..., DRONE].float().sigmoid())
+    for verdict, kind in VERDICT_CLASSES.items():
+        meant = scores.new_tensor([name in _MEANINGS.get(verdict, []) for name in CLASSES])
+        shares = scores * meant / (scores * meant).sum(2, keepdim=True).clamp(min=1e-20)
+        on = _anchors_on(targets, targets.classes == kind, anchors, len(scores))
+        wanted = torch.where(on, shares * scores.sum(2, keepdim=True).clamp(max=_SURE), wanted)
+    rehearsed = _anchors_on(targets, targets.classes >= UNKNOWN_CLASS, anchors, len(scores))
+    return torch.where(rehearsed, scores, wanted)
+
+
+class AdaptationTask(DetectionTask):
+    def loss(self, forward: Forward, batch: Batch) -> Tensor:
+        assert self._teacher is not None
+        images, *labels = batch
+        with torch.no_grad():
+            taught, their_bins = self._teacher(images)
+        outputs = forward(images)
+        wanted = corrected(taught, outputs[0], self._anchors, Targets(*labels))
+        return imitation_loss(outputs, (wanted.logit(), their_bins))
+
+
+class _AdaptingRecipe(Recipe):
+    start_shape: DetectorShape
+
+    @property
+    def shape(self) -> DetectorShape:
+        return self.start_shape
+
+
+class AdaptingRun(Run):
+    """Its network is whatever the starting weights' is."""
+
+    def __init__(self, recipe: Recipe, folder: Path, device: torch.device, start: Weights) -> None:
+        shape = start.header.shape
+        if not isinstance(shape, DetectorShape):
+            raise InputError(f"{start.path}: not a detector; only that can be adapted")
+        # Every figure is pasted, and nothing is mined: the verdicts say what the mistakes are.
+        fixed = {"start_shape": shape, "motion": shape.motion, "pasted": 1, "mine_every": 0}
+        fixed["image_size"] = -(-recipe.image_size // shape.multiple) * shape.multiple
+        adapting = _AdaptingRecipe.model_validate(recipe.model_dump() | fixed)
+        super().__init__(adapting, folder, device, start, teacher=start)
+
+    def _task(self, corpus: Corpus) -> Task:
+        assert self._teacher is not None
+        self._network.eval()  # the batch norms keep the statistics of the original data
+        return AdaptationTask(self.recipe, corpus, self._device, self._forward(self._teacher))
