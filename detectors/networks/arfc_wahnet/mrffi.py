@@ -39,10 +39,19 @@ class DeformableConv(nn.Module):
         tap = torch.arange(9, device=x.device)[:, None, None]
         columns = torch.arange(width, device=x.device) + (tap % 3 - 1) + shift_x
         rows = torch.arange(height, device=x.device)[:, None] + (tap // 3 - 1) + shift_y
-        grid = torch.stack([(2 * columns + 1) / width - 1, (2 * rows + 1) / height - 1], dim=4)
-        taps = functional.grid_sample(x.float(), grid.flatten(1, 2), align_corners=False)
-        taps = taps * modulation.sigmoid().reshape(batch, 1, 9 * height, width)
-        return self.project(taps.reshape(batch, 9 * channels, height, width).to(x.dtype))
+        places = [(2 * columns + 1) / width - 1, (2 * rows + 1) / height - 1]
+        grid = torch.stack(places, dim=2).flatten(0, 1).permute(0, 2, 3, 1)  # (B * 9, H, W, 2)
+        shares = modulation.sigmoid().reshape(-1, 1, height, width)
+        weights = self.project.weight.reshape(-1, channels, 9).permute(2, 0, 1)  # (9, out, in)
+        # Sampling commutes with the 1x1, so it is done on the side that has fewer channels.
+        if weights.shape[1] <= weights.shape[2]:
+            planes = (weights.flatten(0, 1) @ x.flatten(2)).reshape(9 * batch, -1, height, width)
+            taps = functional.grid_sample(planes.float(), grid, align_corners=False) * shares
+            return taps.reshape(batch, 9, -1, height, width).sum(1).to(x.dtype)
+        planes = x.float()[:, None].expand(-1, 9, -1, -1, -1).flatten(0, 1)
+        taps = functional.grid_sample(planes, grid, align_corners=False) * shares
+        by_pixel = taps.reshape(batch, 9 * channels, height * width).to(x.dtype)
+        return (weights.transpose(0, 1).flatten(1) @ by_pixel).reshape(batch, -1, height, width)
 
 
 class DifferenceConv(nn.Module):
