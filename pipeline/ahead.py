@@ -13,6 +13,7 @@ from sources.frame import Frame
 
 _READ_AHEAD = 8
 _SCOUT_AHEAD = 8
+_FINISH_BEHIND = 4  # frames that are tracked while one waits for its masks
 
 
 def read_ahead(frames: Iterator[Frame]) -> Iterator[Frame]:
@@ -64,20 +65,19 @@ class _Scenes:
 def process_ahead(pipeline: CameraPipeline, frames: Iterator[Frame]) -> Iterator[FrameResult]:
     """Gives what `map(pipeline.process, frames)` gives, but sooner."""
     scenes = _Scenes(pipeline, read_ahead(frames))
-    previous: Steps | None = None
+    tracked: deque[Steps] = deque()
     scenes.scout()
     while scenes.waiting:
         steps = pipeline.follow(scenes.waiting[0])
         next(steps)  # starts this frame's windows, which run during the next three lines
-        if previous:
-            yield finish(previous)
+        if len(tracked) > _FINISH_BEHIND:
+            yield finish(tracked.popleft())
         scenes.scout()
         next(steps)  # tracks, and starts the masks
-        previous = steps
+        tracked.append(steps)
         scenes.waiting.popleft()
         if not scenes.waiting:
             scenes.scout()
-    if previous:
-        yield finish(previous)
+    yield from map(finish, tracked)
     if scenes.error:
         raise scenes.error

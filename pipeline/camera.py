@@ -99,6 +99,7 @@ class CameraPipeline:
         self.name, self._models = name, models
         self._new_scout = lambda: Scout(models.detector, search_interval, stagger)
         self._scout, self._tracker = self._new_scout(), Tracker()
+        self._tracking = self._alerting = self._scout  # whose scenes each last had
         self._rules = AlertRules(name, settings.alerts)
         self._regions = Regions(settings)
         self._pointing = Pointing(poses or Poses(settings.pose), self._regions.overlay_mask)
@@ -113,16 +114,14 @@ class CameraPipeline:
 
         This may run ahead of `follow`, until a frame that is not yet tracked `is_past`.
         """
-        if another_view := not self._scout.can_follow(frame):
+        if not self._scout.can_follow(frame):
             self._scout = self._new_scout()
-        scene = self._scout.look(frame)
-        scene.another_view = another_view
-        return scene
+        return self._scout.look(frame)
 
     def follow(self, scene: Scene) -> Steps:
         """From a scene to its tracks and alerts, pausing twice while a network is at work.
 
-        The next frame may take its first step during the second pause.
+        During the second pause, later frames may come as far. All must finish in order.
         """
         watch = scene.watch
         watch.resume()
@@ -153,18 +152,14 @@ class CameraPipeline:
     def interrupt(self, reason: EndReason) -> list[AlertEvent]:
         """Forget every track and end every alert, because the frames have stopped."""
         self._scout = self._new_scout()
-        self._forget_tracks()
         return self._rules.end_all(reason)
 
-    def _forget_tracks(self) -> None:
-        self._tracker.tracks.clear()
-        self._busy = self._crowded = False
-
     def _predict(self, scene: Scene) -> Boxes:
+        if scene.scout is not self._tracking:
+            self._tracker.tracks.clear()
+            self._tracking, self._busy, self._crowded = scene.scout, False, False
         if scene.repeat:
             return as_boxes([])
-        if scene.another_view:
-            self._forget_tracks()
         if scene.blind_seconds:
             self._tracker.excuse(scene.blind_seconds)
         return self._tracker.predict(scene.frame.time, scene.camera)
@@ -227,9 +222,10 @@ class CameraPipeline:
         return line
 
     def _alert(self, scene: Scene, line: TracksMessage) -> list[AlertEvent]:
+        endings = [] if scene.scout is self._alerting else self._rules.end_all("lost")
+        self._alerting = scene.scout
         if scene.repeat:
-            return []
-        endings = self._rules.end_all("lost") if scene.another_view else []
+            return endings
         self._rules.excuse(scene.blind_seconds)
         self._rules.camera_moved(scene.camera)
         return endings + self._rules.step(line)

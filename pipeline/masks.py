@@ -36,17 +36,18 @@ def start_masks(
 ) -> Callable[[Sequence[TrackRecord]], None]:
     """Returns what waits for the masks, and puts each track's latest into its record.
 
-    By then the tracks may have been moved on to the next frame.
+    By then the tracks may have been moved on to later frames.
     """
     centres = {track: track.motion.centre for track in tracks}
     chosen = [] if scene.repeat else _chosen(tracks, scene.pace)
     boxes = as_boxes([track.motion.box for track in chosen])
     refining = refiner.start(scene.image, boxes) if chosen else list
+    for track in chosen:
+        track.refined_at = scene.frame.time
 
     def fill_in(records: Sequence[TrackRecord]) -> None:
         for track, silhouette in zip(chosen, refining(), strict=True):
             track.silhouette = silhouette and silhouette.moved(-centres[track])
-            track.refined_at = scene.frame.time
         for (track, centre), record in zip(centres.items(), records, strict=True):
             record["mask"] = track.silhouette and _record(track.silhouette, centre)
 

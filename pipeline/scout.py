@@ -15,6 +15,8 @@ from sources.defects import DefectMap
 from sources.frame import Frame, Image
 from sources.labels import Boxes, as_boxes
 
+_LATE = 1.01  # search intervals
+
 
 @dataclass(frozen=True, slots=True)
 class Hindsight:
@@ -31,7 +33,7 @@ class Scene:
     """A frame, made ready for the tracker."""
 
     frame: Frame
-    scout: "Scout"
+    scout: "Scout"  # nothing carries over from the scenes of another
     watch: Stopwatch
     pace: Pace
     image: Image  # with its defects mended
@@ -40,7 +42,6 @@ class Scene:
     search: Pending[Detections] | None = None
     search_was_due: bool = False
     blind_seconds: float = 0.0  # just before it
-    another_view: bool = False  # nothing carries over from earlier frames
     repeat: bool = False  # it shows nothing new
     shutter_closed: bool = False
 
@@ -60,6 +61,7 @@ class Scout:
         self._told: deque[Hindsight] = deque()
         self._known = Hindsight(-math.inf, as_boxes([]), as_boxes([]), busy=False)
         self._pace, self._searched_at = Pace(-math.inf, 0.0), -math.inf
+        self._sooner = 0.0  # seconds taken off the interval, this once
         self._shape: tuple[int, ...] | None = None
 
     def can_follow(self, frame: Frame) -> bool:
@@ -88,9 +90,11 @@ class Scout:
         return scene
 
     def _search(self, scene: Scene) -> None:
-        pace, last, interval = scene.pace, self._searched_at, self._interval
-        scene.search_was_due = not interval or scene.blind_seconds > 0 or pace.due(last, interval)
+        pace, interval = scene.pace, self._interval
+        due = pace.due(self._searched_at, interval - self._sooner)
+        scene.search_was_due = due or not interval or scene.blind_seconds > 0
         if scene.search_was_due or self._known.busy:
             scene.search = self._detector.start_search(scene.image, background=scene.background)
             # The start, or a stall, makes every camera late at once. They must not stay in step.
-            self._searched_at = pace.time - self._stagger * interval * (pace.time - last > interval)
+            late = pace.time - self._searched_at > interval * _LATE
+            self._searched_at, self._sooner = pace.time, self._stagger * interval * late

@@ -65,7 +65,12 @@ class CountScaler:
         gain = 255 / (span * (FOOTROOM + 1 + HEADROOM))
         black = (low + high - span) / 2 - FOOTROOM * span
         # The limits keep a stuck pixel from casting a halo.
-        levels = np.clip(counts.astype(np.float32) - black, -span, 2 * span)
+        levels = counts.astype(np.float32)
+        levels -= black
+        np.clip(levels, -span, 2 * span, out=levels)
         rises = np.diff(sample)
         lift = _lifted_detail(levels, gain, int(rises[rises > 0].min(initial=2**16 - 1)))
-        return np.asarray(np.clip(levels * gain + lift + 0.5, 0, 255), np.uint8)
+        levels *= gain  # in place: a new array of this size costs more than the sum
+        levels += lift
+        levels += 0.5
+        return np.asarray(np.clip(levels, 0, 255, out=levels), np.uint8)

@@ -19,6 +19,6 @@ class PaletteCheck:
 
     def __call__(self, time: float, channels: Callable[[], np.ndarray]) -> bool:
         if time - self._checked_at >= _CHECK_SECONDS:
-            saturated = np.ptp(channels()[::8, ::8], axis=2) > _SATURATED
+            saturated = np.ptp(channels()[::8, ::8].T.copy(), axis=0) > _SATURATED
             self._coloured, self._checked_at = bool(saturated.mean() > _COLOURED_SHARE), time
         return self._coloured

@@ -1,6 +1,7 @@
 """Whether a camera still points where it did when watching began."""
 
 import math
+from functools import partial
 
 import cv2
 import numpy as np
@@ -22,11 +23,13 @@ _MARGIN = np.ones((7, 7), np.uint8)
 def _edges(image: Image, scene: np.ndarray) -> np.ndarray:
     """Vertical and horizontal slopes, kept apart so that a horizon cannot hide a pan."""
     small = cv2.resize(image, THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.float32)
-    slopes = np.array(np.gradient(cv2.GaussianBlur(small, (0, 0), 0.8)))
-    edges = (slopes - [cv2.blur(slope, (15, 15)) for slope in slopes]) * scene
+    edges = np.array(np.gradient(cv2.GaussianBlur(small, (0, 0), 0.8)))
+    for slope in edges:
+        slope -= cv2.blur(slope, (15, 15))
+    edges *= scene
     # Capped, or a bright target crossing an empty sky would be the whole view.
-    cap = np.partition(np.abs(edges).max(0), -_TARGET_PIXELS, axis=None)[-_TARGET_PIXELS]
-    return np.asarray(np.clip(edges, -cap, cap))
+    cap = np.partition(np.maximum(*np.abs(edges)), -_TARGET_PIXELS, axis=None)[-_TARGET_PIXELS]
+    return np.asarray(np.clip(edges, -cap, cap, out=edges))
 
 
 def _ink(image: Image) -> np.ndarray:
@@ -36,10 +39,11 @@ def _ink(image: Image) -> np.ndarray:
 
 def _likeness(first: np.ndarray, second: np.ndarray, where: np.ndarray) -> float:
     """The lower of the two directions' correlations. Its sign is dropped, as polarity can flip."""
-    first, second = first[:, where], second[:, where]
-    floor = _LEAST_TEXTURE**2 * max(1, where.sum()) / 10
-    shared = np.abs((first * second).sum(1)) + floor
-    sizes = np.sqrt(((first**2).sum(1) + floor) * ((second**2).sum(1) + floor))
+    first, second = ((each * where).reshape(2, -1) for each in (first, second))
+    floor = _LEAST_TEXTURE**2 * max(1, np.count_nonzero(where)) / 10
+    dot = partial(np.einsum, "ij,ij->i")
+    shared = np.abs(dot(first, second)) + floor
+    sizes = np.sqrt((dot(first, first) + floor) * (dot(second, second) + floor))
     return float((shared / sizes).min())
 
 

@@ -97,6 +97,13 @@ def test_each_of_a_swarm_gets_a_mask_at_once_and_then_three_a_second(fps):
     assert max(loads[fps:]) <= 40 / (fps // 3) + 1
 
 
+@pytest.mark.parametrize("fps", [16, 20, 24, 30, 50])
+@pytest.mark.parametrize("stagger", [1 / 3, 2 / 3])
+def test_a_staggered_camera_searches_no_more_often_than_another(fps, stagger):
+    searched = [result.frame.index for result, search, _ in swarm(0, fps, stagger) if search]
+    assert set(np.diff(searched[1:])) == {int(0.125 * fps)}
+
+
 def test_cameras_search_on_different_frames_also_after_a_stall():
     searched = [
         [

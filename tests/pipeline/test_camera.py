@@ -1,3 +1,4 @@
+from contextlib import suppress
 from itertools import islice
 from unittest.mock import Mock
 
@@ -49,10 +50,16 @@ def test_searches_and_masks_keep_their_intervals(models, fps, interval):
     assert set(np.diff(refined)) == {fps // 3}
 
 
-def test_a_clock_set_back_ends_the_alert_and_watching_goes_on(models):
-    pipeline, events = CameraPipeline("a", models), []
-    for index, image in enumerate(simulate(60, first=50, birds=0)[0]):
-        events += pipeline.process(Frame(index, index / 25 + 3600 * (index < 30), image)).events
+@pytest.mark.parametrize("failing", [None, "detector", "refiner"])
+def test_a_clock_set_back_ends_the_alert_and_watching_goes_on(models, failing):
+    spied = Models(Mock(wraps=models.detector), Mock(wraps=models.refiner), models.flight)
+    starts = {"detector": spied.detector.start_search, "refiner": spied.refiner.start}
+    pipeline, events = CameraPipeline("a", spied), []
+    for index, image in enumerate(simulate(60, first=50, birds=0, width=320, height=256)[0]):
+        if failing:
+            starts[failing].side_effect = OSError if 27 <= index <= 34 else None
+        with suppress(OSError):
+            events += pipeline.process(Frame(index, index / 25 + 3600 * (index < 30), image)).events
     changes = [event["event"] for event in events if event["event"] != "update"]
     assert changes == ["start", "end", "start"]
 

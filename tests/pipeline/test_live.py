@@ -35,8 +35,9 @@ def camera(side, fps):
 
 
 @contextmanager
-def watching(sources, search, tmp_path):
+def watching(sources, search, tmp_path, start=lambda _: None):
     def start_search(image, background):
+        start(image)
         return lambda: (search(image), Detections.none())[1]
 
     models = Models(Mock(start_search=start_search), Mock(), Mock())
@@ -70,11 +71,24 @@ def test_under_overload_cameras_take_equal_turns_on_their_newest_frames(tmp_path
     assert np.median(ages[-20:]) < 0.5  # a queue would hold two seconds of frames by now
 
 
-def test_a_camera_whose_frames_cannot_be_processed_stops_no_other(tmp_path, caplog):
-    def search(image):
+def test_all_waiting_cameras_start_their_searches_before_any_is_awaited(tmp_path):
+    calls, sources = [], {"a": camera(32, 200), "b": camera(64, 200), "c": camera(96, 200)}
+
+    def search(_):
+        calls.append("w")
+        time.sleep(0.02)
+
+    with watching(sources, search, tmp_path, start=lambda _: calls.append("s")):
+        eventually(lambda: "ssswww" in "".join(calls))
+
+
+@pytest.mark.parametrize("when", ["starting", "waiting"])
+def test_a_camera_whose_frames_cannot_be_processed_stops_no_other(tmp_path, caplog, when):
+    def fail(image):
         assert len(image) == 32, "broken"
 
-    with watching({"a": camera(32, 50), "b": camera(64, 50)}, search, tmp_path) as outlets:
+    search, start = (fail, len) if when == "waiting" else (len, fail)
+    with watching({"b": camera(64, 50), "a": camera(32, 50)}, search, tmp_path, start) as outlets:
         eventually(lambda: total(outlets, "frames", "a") > 20)
         cameras = outlets.health.cameras()
     assert cameras["a"]["up"] and "broken" in cameras["b"]["problem"]
