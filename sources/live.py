@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from sources.camera_settings import CameraSettings
@@ -16,6 +16,8 @@ from sources.simulator import SIMULATOR, SimulatedCamera
 from sources.v4l2 import read_device
 
 _LAST_FRAME_SECONDS = 1.0  # how long a recording of one frame is shown
+
+_simulated_camera = cache(SimulatedCamera)  # they are all alike, and each would hold 13 MB
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def open_source(settings: CameraSettings, folder: Path = Path()) -> LiveSource:
         return LiveSource(address, partial(read_device, str(path), settings.profile))
     play: Callable[[], Iterator[Frame]]
     if address == SIMULATOR:
-        play = SimulatedCamera().frames
+        play = _simulated_camera().frames
     else:
         first, *others = find_recordings(path)
         if others:

@@ -7,7 +7,6 @@ import signal
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
 import typer
 
 from detectors.backends import Device
+from pipeline.memory import lasting
 from sources.errors import InputError
 
 if TYPE_CHECKING:
@@ -85,21 +85,13 @@ StateOption = Annotated[
 ]
 
 
-def load_models(device: Device, weights: Sequence[Path] | None) -> "Models":
-    from detectors.models import Models
+def load_models(device: Device, weights: Sequence[Path] | None, cameras: int = 0) -> "Models":
+    with lasting():
+        from detectors.models import Models
 
-    models = Models.load(device, weights or [])
+        models = Models.load(device, weights or [], cameras=cameras)
     log.info("%s", models.description)
     return models
-
-
-@contextmanager
-def warming_up(models: "Models", shapes: Sequence[tuple[int, ...]]) -> Iterator[None]:
-    """Compiling leaves the interpreter free, so the block can import the pipeline meanwhile."""
-    with ThreadPoolExecutor(1, "warm-up") as background:
-        warm = background.submit(models.warm_up, shapes)
-        yield
-        warm.result()
 
 
 def make_folder(folder: Path) -> None:

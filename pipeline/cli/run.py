@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,21 +29,17 @@ _DEMO_SECONDS = 30  # it normally ends sooner, with the first drone's alert
 @contextmanager
 def _started(plan: "Plan", state: Path) -> Iterator[Callable[[threading.Event], list[Exception]]]:
     """Gives the live loop, ready to run until an event is set."""
-    site, access, state = plan.site, plan.access, plan.site.state or state
-    with ExitStack() as stack:
-        with lasting():
-            models = common.load_models(site.device, site.weights)
-            shapes = [each.shape for each in plan.sources.values() if each.shape]
-            with common.warming_up(models, shapes):
-                from pipeline.live import watch
-                from pipeline.outlets import open_outlets
+    from pipeline.live import watch
+    from pipeline.outlets import open_outlets
 
-                outlets = stack.enter_context(
-                    open_outlets(site, access, state, poses=plan.poses, outputs=plan.outputs)
-                )
-                assert access.endpoints is not None
-                publish = access.endpoints.publish.endpoint
-                log.info("alerts on %s; console on http://%s/", publish, access.http)
+    site, access, state = plan.site, plan.access, plan.site.state or state
+    models = common.load_models(site.device, site.weights, len(plan.sources))
+    with open_outlets(site, access, state, poses=plan.poses, outputs=plan.outputs) as outlets:
+        assert access.endpoints is not None
+        publish = access.endpoints.publish.endpoint
+        log.info("alerts on %s; console on http://%s/", publish, access.http)
+        with lasting():
+            models.warm_up([each.shape for each in plan.sources.values() if each.shape])
         yield partial(watch, site, plan.sources, models, outlets)
 
 
