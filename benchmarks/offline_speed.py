@@ -1,17 +1,20 @@
 """The throughput of `irwatch eval` and `irwatch train`. Each is run once, being long."""
 
 import json
+import re
+import subprocess
+import time
 from pathlib import Path
 
 import av
 import yaml
 
-from benchmarks.rig import Rig, print_table, timed
+from benchmarks.rig import Rig, line_with, print_table, running, timed
 from sources.datasets import open_stills
 from tests.support import IRWATCH, ROOT
 
-WARM_UP_STEPS = 3
-STEPS_A_SECOND = 4  # of --seconds
+BATCH, WARM_UP_STEPS, ENDLESS = 8, 1, 10**6
+AS_TERMINAL = {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "200"}  # for the progress bar
 QUICK_TO_READ = [{"path": "antiuav-stills"}, {"path": "sirst"}, {"path": "sim"}]
 
 
@@ -40,22 +43,31 @@ def evaluation(rig: Rig) -> None:
     )
 
 
+def _step_after(process: subprocess.Popen[str], step: int) -> tuple[int, float]:
+    """The next step that the progress bar shows, and when."""
+    shown = step
+    while shown <= step:
+        shown = int(re.findall(rf"(\d+)/{ENDLESS}", line_with(process, f"/{ENDLESS}"))[-1])
+    return shown, time.monotonic()
+
+
 def _fitting(rig: Rig, shipped_recipe: Path) -> list[object]:
-    """The difference between a long run and a short one leaves start-up out."""
-    recipe = yaml.safe_load(shipped_recipe.read_text()) | {"data": QUICK_TO_READ}
+    recipe = yaml.safe_load(shipped_recipe.read_text()) | {"data": QUICK_TO_READ, "batch": BATCH}
     (path := rig.folder() / "recipe.yaml").write_text(json.dumps(recipe))
-    steps = max(1, round(STEPS_A_SECOND * rig.seconds))
-    _, short, long = (
-        timed(*IRWATCH, "train", path, "--data", rig.data, "--out", rig.folder(), "--steps", n)[1]
-        for n in (1, WARM_UP_STEPS, WARM_UP_STEPS + steps)  # the first fills the caches
-    )
-    rate = steps / (long - short)
-    return [recipe["batch"], f"{rate:.1f}", round(rate * recipe["batch"]), f"{short:.1f}"]
+    options = "--data", rig.data, "--out", rig.folder(), "--steps", ENDLESS
+    launched = time.monotonic()
+    with running(*IRWATCH, "train", path, *options, **AS_TERMINAL) as process:
+        first, started = step, now = _step_after(process, WARM_UP_STEPS)
+        while now - started < rig.seconds:
+            step, now = _step_after(process, step)
+        process.kill()  # its weights are not wanted
+    rate = (step - first) / (now - started)
+    return [f"{rate:.1f}", round(rate * BATCH), f"{started - launched:.0f}"]
 
 
 def training(rig: Rig) -> None:
     recipes = {name: ROOT / "configs" / f"{name}.yaml" for name in ("irwt-yolo", "arfc-wahnet")}
     print_table(
-        ["`train`", "Batch", "Steps a second", "Images a second", "Start-up, s"],
+        [f"`train`, batches of {BATCH}", "Steps a second", "Images a second", "Warm-up, s"],
         ([row, *_fitting(rig, recipe)] for row, recipe in rig.chosen(recipes).items()),
     )

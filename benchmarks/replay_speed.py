@@ -57,9 +57,9 @@ def tracked_by_peer(process: subprocess.Popen[str], clips: Sequence[Path]) -> Fi
     return _rate(process, len(clips))
 
 
-def replayed(rig: Rig, clips: Sequence[Path], *options: object) -> Figures:
+def replayed(out: Path, clips: Sequence[Path], *options: object) -> Figures:
     """Frames a second, and peak megabytes. The first clip only warms up."""
-    with running(*IRWATCH, "replay", *clips, "--out", rig.folder(), *options) as process:
+    with running(*IRWATCH, "replay", *clips, "--out", out, *options) as process:
         frames_in(process)
         return _rate(process, len(clips) - 1)
 
@@ -104,7 +104,7 @@ def beside_peer(rig: Rig) -> None:
         measures = {}
         for row, (size, clips, options) in rows.items():
             inputs = warm_up[size], *clips
-            measures[row] = partial(replayed, rig, inputs, "--device", "cpu", *options)
+            measures[row] = partial(replayed, rig.folder(), inputs, "--device", "cpu", *options)
             measures[repr(clips)] = partial(tracked_by_peer, warm_peer(size), clips)
         figures = rig.medians(measures)
     pairs = {row: (*figures[row], *figures[repr(clips)]) for row, (_, clips, _) in rows.items()}

@@ -35,7 +35,7 @@ def sizes(rig: Rig) -> None:
     for row, size in rows.items():
         method = cv2.INTER_AREA if size[0] < images[0].shape[1] else cv2.INTER_CUBIC
         scaled = [cv2.resize(image, size, interpolation=method) for image in images]
-        measures[row] = partial(replayed, rig, _clips(rig, scaled))
+        measures[row] = partial(replayed, rig.folder(), _clips(rig, scaled))
     pixels = {row: width * height for row, (width, height) in rows.items()}
     print_table(
         ["Size", "Frames a second", "A frame, ms", "A pixel, ns", "Peak MB"],
@@ -46,9 +46,8 @@ def sizes(rig: Rig) -> None:
     )
 
 
-def _with_tracks(rig: Rig, clips: list[Path]) -> Figures:
-    out = rig.folder()
-    rate, _ = replayed(rig, clips, "--out", out)
+def _with_tracks(out: Path, clips: list[Path]) -> Figures:
+    rate, _ = replayed(out, clips)
     lines = read_lines(out / f"{clips[-1].stem}.tracks.jsonl")
     return rate, fmean(len(line["tracks"]) for line in lines)
 
@@ -57,7 +56,7 @@ def targets(rig: Rig) -> None:
     measures, frames = {}, min(rig.frames, len(ALL_IN_VIEW))
     for row, count in rig.chosen(TARGETS).items():
         images, _ = simulate(frames, ALL_IN_VIEW.start, drones=count, birds=0)
-        measures[row] = partial(_with_tracks, rig, _clips(rig, images))
+        measures[row] = partial(_with_tracks, rig.folder(), _clips(rig, images))
     print_table(
         ["640x512", "Mean tracks", "Frames a second", "A frame, ms"],
         (
