@@ -21,7 +21,8 @@ def likely_anchors(logits: np.ndarray, min_score: float) -> tuple[np.ndarray, np
     # A summed score can reach the threshold only if some class has its even share of it.
     share = min_score / len(CLASSES)
     least = math.log(share / (1 - share)) if share > 0 else -math.inf
-    rows = np.unique(np.flatnonzero(logits > least) // len(CLASSES))
+    hits = np.flatnonzero(logits > least) // len(CLASSES)
+    rows = np.concatenate([hits[:1], hits[1:][hits[1:] != hits[:-1]]])
     by_class = sigmoid(logits[rows])
     totals = by_class.sum(1)
     best = np.argsort(-totals, kind="stable")[:MAX_CANDIDATES]

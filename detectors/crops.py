@@ -52,6 +52,16 @@ class Crop:
             borderMode=cv2.BORDER_REPLICATE,
         )
 
+    def cut_into(self, image: np.ndarray, room: np.ndarray) -> None:
+        """`cut` into a contiguous array, by a plain copy where that gives the same."""
+        left, top = max(0, int(self.left)), max(0, int(self.top))
+        inside = image[top : top + self.height, left : left + self.width]
+        if (left, top, 1) == (self.left, self.top, self.step) and inside.size:
+            below, right = self.height - inside.shape[0], self.width - inside.shape[1]
+            cv2.copyMakeBorder(inside, 0, below, 0, right, cv2.BORDER_REPLICATE, dst=room)
+        else:
+            room[:] = self.cut(image)
+
     def boxes_from_image(self, boxes: Boxes) -> Boxes:
         return (boxes - np.array([self.left, self.top, 0, 0], np.float32)) / np.float32(self.step)
 

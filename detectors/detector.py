@@ -6,21 +6,21 @@ from detectors.backends import Backend, Pending
 from detectors.crops import Crop
 from detectors.detections import Detections
 from sources.frame import Image
-from sources.labels import Boxes, centres
+from sources.labels import Boxes
 
 MIN_SCORE = 0.08
 WINDOW = 128
 
 _WINDOW_MARGIN = 20  # px that a target may stray from its prediction and stay in its window
-_WINDOW_OVERHEAD = 2.0  # a window's pixels cost about this many times a whole frame's
+_PASS_OVERHEAD = 30_000  # a pass of any size, with its decoding, costs this many pixels more
 _CUT_OFF = 2.0  # px from a window's edge, within which a box may be only part of its target
 
 
 def _clipped(found: Detections, shape: tuple[int, ...]) -> Detections:
     limits = np.array(shape[::-1], np.float32)
-    start = np.clip(found.boxes[:, :2], 0, limits)
-    sizes = np.clip(found.boxes[:, :2] + found.boxes[:, 2:], 0, limits) - start
-    inside = Detections(np.hstack([start, sizes]), found.scores, found.class_shares)
+    start = np.maximum(found.boxes[:, :2], 0)
+    sizes = np.minimum(found.boxes[:, :2] + found.boxes[:, 2:], limits) - start
+    inside = Detections(np.concatenate([start, sizes], axis=1), found.scores, found.class_shares)
     return inside[sizes.min(1) >= 1]
 
 
@@ -34,21 +34,34 @@ def _in_frame(found: Detections, window: Crop, shape: tuple[int, ...]) -> Detect
     return found[~cut_off.any(1)]
 
 
+def _targets(parts: list[Detections], shape: tuple[int, ...]) -> Detections:
+    if not any(parts):
+        return Detections.none()
+    return _clipped(parts[0] if len(parts) == 1 else Detections.joined(parts), shape).merged()
+
+
+def _centred(start: float, size: float, side: int) -> int:
+    """Along one axis, where the window round a box starts."""
+    return min(max(round(start + size / 2 - WINDOW / 2), 0), side - WINDOW)
+
+
+def _holds(window: int, start: float, size: float, side: int) -> bool:
+    """Along one axis, whether a window holds a box and its margin."""
+    first, last = max(start - _WINDOW_MARGIN, 0), min(start + size + _WINDOW_MARGIN, side)
+    return window <= first and last <= window + WINDOW
+
+
 def plan_windows(expected: Boxes, height: int, width: int) -> list[tuple[int, int]] | None:
     """Corners of windows that cover the boxes, or None when a search would be no dearer."""
-    affordable = height * width / (WINDOW**2 * _WINDOW_OVERHEAD)
-    if min(height, width) < WINDOW or (expected[:, 2:] > WINDOW - 2 * _WINDOW_MARGIN).any():
+    if min(height, width) < WINDOW:
         return None
-    limits = np.array([width, height])
-    starts = np.clip(expected[:, :2] - _WINDOW_MARGIN, 0, limits)
-    ends = np.clip(expected[:, :2] + expected[:, 2:] + _WINDOW_MARGIN, 0, limits)
-    corners = np.clip(np.rint(centres(expected) - WINDOW / 2), 0, limits - WINDOW).astype(int)
-    covered = np.zeros(len(expected), bool)
-    windows = []
-    for index, corner in enumerate(corners):
-        if not covered[index]:
-            windows.append((int(corner[0]), int(corner[1])))
-            covered |= ((starts >= corner) & (ends <= corner + WINDOW)).all(1)
+    affordable = (height * width + _PASS_OVERHEAD) / (WINDOW**2 + _PASS_OVERHEAD)
+    windows: list[tuple[int, int]] = []
+    for x, y, across, down in expected.tolist():
+        if max(across, down) > WINDOW - 2 * _WINDOW_MARGIN:
+            return None
+        if not any(_holds(u, x, across, width) and _holds(v, y, down, height) for u, v in windows):
+            windows.append((_centred(x, across, width), _centred(y, down, height)))
             if len(windows) > affordable:
                 return None
     return windows
@@ -77,7 +90,7 @@ class Detector:
     ) -> Pending[Detections]:
         planes, shape = self._channels(image, background), image.shape
         pending = self.backend.detect(planes, [self._whole(shape)], min_score)
-        return lambda: _clipped(pending()[0], shape).merged()
+        return lambda: _targets(pending(), shape)
 
     def start_follow(
         self, image: Image, windows: list[tuple[int, int]], background: Image | None = None
@@ -89,10 +102,8 @@ class Detector:
         pending = self.backend.detect(self._channels(image, background), crops, MIN_SCORE)
 
         def collect() -> Detections:
-            parts = [
-                _in_frame(found, crop, shape) for found, crop in zip(pending(), crops, strict=True)
-            ]
-            return _clipped(Detections.joined(parts), shape).merged()
+            pairs = zip(pending(), crops, strict=True)
+            return _targets([_in_frame(each, crop, shape) for each, crop in pairs if each], shape)
 
         return collect
 

@@ -1,10 +1,9 @@
 """The networks that a pipeline runs."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 from detectors.backends import Backend, Device, open_backend, resolve_device
 from detectors.crops import MASK_CROP
@@ -19,9 +18,8 @@ from detectors.weights import (
     load_weights,
 )
 from sources.errors import InputError
-from sources.labels import as_boxes
 
-_WARM_UP_TARGETS = 5  # enough to need both a batch of crops and a single one
+_WARM_UP_THREADS = 3  # compiling leaves the interpreter free
 
 
 @dataclass(frozen=True)
@@ -32,15 +30,22 @@ class Models:
 
     @classmethod
     def load(
-        cls, device: Device = Device.AUTO, paths: Sequence[Path] = (), threads: int = 0
+        cls,
+        device: Device = Device.AUTO,
+        paths: Sequence[Path] = (),
+        threads: int = 0,
+        cameras: int = 0,
     ) -> "Models":
-        """0 threads is all cores. On a GPU, large pictures are decoded there too."""
+        """0 threads is all cores. On a GPU, large pictures are decoded there too.
+
+        Giving the number of live `cameras` saves the memory for more searches at once than that.
+        """
         device = resolve_device(device)
         if device is Device.CUDA:
             from sources.nvdec import decode_on_gpu
 
             decode_on_gpu()
-        return cls.on(lambda weights: open_backend(weights, device, threads), paths)
+        return cls.on(lambda weights: open_backend(weights, device, threads, cameras), paths)
 
     @classmethod
     def on(cls, backend: Callable[[Weights], Backend], paths: Sequence[Path] = ()) -> "Models":
@@ -67,10 +72,9 @@ class Models:
 
     def warm_up(self, frame_shapes: Sequence[tuple[int, ...]]) -> None:
         """Compile what searching and following need, so that the first drone causes no stall."""
-        for shape in frame_shapes:
-            self.detector.prepare(shape)
-        self.detector.backend.prepare(WINDOW, WINDOW)
-        self.refiner.backend.prepare(MASK_CROP, MASK_CROP)
-        blank = np.zeros((WINDOW, WINDOW), np.uint8)
-        self.detector.follow(blank, [(0, 0)])
-        self.refiner.refine(blank, as_boxes([[0, 0, 8, 8]] * _WARM_UP_TARGETS))
+        with ThreadPoolExecutor(_WARM_UP_THREADS, "warm-up") as pool:
+            jobs = [pool.submit(self.detector.prepare, shape) for shape in set(frame_shapes)]
+            jobs.append(pool.submit(self.refiner.backend.prepare, MASK_CROP, MASK_CROP))
+            jobs.append(pool.submit(self.detector.backend.prepare, WINDOW, WINDOW))
+        for job in jobs:
+            job.result()

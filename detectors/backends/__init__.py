@@ -71,12 +71,12 @@ def resolve_device(device: Device) -> Device:
     return Device.CPU if obstacle else Device.CUDA
 
 
-def open_backend(weights: Weights, device: Device, threads: int = 0) -> Backend:
+def open_backend(weights: Weights, device: Device, threads: int = 0, cameras: int = 0) -> Backend:
     """`device` is one that `resolve_device` returned."""
     if device is Device.CPU and weights.graph is not None:
         from detectors.backends.openvino_cpu import OpenVinoBackend
 
-        return OpenVinoBackend(weights, threads=threads)
+        return OpenVinoBackend(weights, threads=threads, cameras=cameras)
     if find_spec("torch") is None:
         raise InputError(f"{weights.path}: not exported; run `irwatch export` on it")
     from detectors.backends.pytorch import TorchBackend

@@ -1,74 +1,184 @@
 """The default runtime: OpenVINO on the CPU."""
 
-import sys
+import ctypes
+import hashlib
+import io
 import threading
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
-from detectors.backends.blocking import BlockingBackend
-from detectors.crops import MASK_CROP
+from detectors.anchors import anchor_grid
+from detectors.backends import Pending, compile_cache
+from detectors.backends.box_layer import BoxLayer, split_box_layer
+from detectors.backends.openvino_runtime import openvino
+from detectors.backends.request_pool import RequestPool
+from detectors.candidates import candidates, corners_from_bins, likely_anchors
+from detectors.crops import Crop
+from detectors.detections import Detections
 from detectors.presets import DetectorShape
 from detectors.weights import Weights
 from sources.errors import InputError
-
-# Importing OpenVINO's converter sends a usage report. OpenVINO loads without it, and a None
-# entry makes that import fail before any of its code runs.
-sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
-
-import openvino  # noqa: E402
+from sources.frame import Image
 
 _MAX_SHAPES = 36  # more than a site has cameras
-_CROP_BATCH = 4
+_MAX_STREAMS = 4  # each has its own working memory
+_TINY_PIXELS = 128**2  # too little work to share between threads
+_CACHE_FORMAT = 1  # raise it when a graph is prepared differently
+
+_compiling = threading.Lock()
 
 
-class OpenVinoBackend(BlockingBackend):
-    """Compiles the graph once for each input size, since fixed sizes run much faster."""
+@contextmanager
+def _alone_with_memory() -> Iterator[None]:
+    """Compiling takes tens of megabytes, which glibc would keep for each thread that did it."""
+    with _compiling:
+        yield
+        with suppress(OSError, AttributeError):
+            ctypes.CDLL("libc.so.6").malloc_trim(0)
 
-    def __init__(self, weights: Weights, full_precision: bool = False, threads: int = 0) -> None:
+
+def share_cores(cores: int, pixels: int, cameras: int = 0) -> tuple[int, int]:
+    """How many images of one size run side by side, and on how many threads each.
+
+    A thread for each image is the most efficient. Spare cores go to shortening a search.
+    """
+    if pixels <= _TINY_PIXELS:
+        return min(max(1, cores // 2), cameras or cores, _MAX_STREAMS), 1
+    streams = cores if cores < 4 else min(max(2, cores // 4), _MAX_STREAMS)
+    return min(streams, cameras or cores), cores // streams
+
+
+@dataclass(frozen=True)
+class _Compiled:
+    """The network at one size."""
+
+    requests: RequestPool
+    box_layer: BoxLayer | None
+
+    def bins(self, last: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+        return self.box_layer(last, anchors) if self.box_layer else last
+
+    def boxes(
+        self, anchors: np.ndarray, min_score: float, logits: np.ndarray, last: np.ndarray
+    ) -> Detections:
+        rows, by_class = likely_anchors(logits, min_score)
+        if not len(rows):
+            return Detections.none()
+        anchors = anchors[rows]
+        return candidates(corners_from_bins(self.bins(last[rows], anchors), anchors), by_class)
+
+
+@dataclass
+class _Slot:
+    compiled: _Compiled | None = None
+    filling: threading.Lock = field(default_factory=threading.Lock)
+
+
+class OpenVinoBackend:
+    """Compiles the graph once for each input size, since fixed sizes run much faster.
+
+    Each size has threads of its own, so a window never waits behind a search.
+    """
+
+    def __init__(
+        self, weights: Weights, full_precision: bool = False, threads: int = 0, cameras: int = 0
+    ) -> None:
         assert weights.graph is not None
-        self.header, self._threads = weights.header, threads
+        self.header, self._path, self._onnx = weights.header, weights.path, weights.graph
         self._core = openvino.Core()
-        try:
-            self._graph = self._core.read_model(weights.graph)
-        except RuntimeError as error:
-            raise InputError(f"{weights.path}: its graph is damaged; export it again") from error
-        native = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self._cores = threads or self._core.get_property("CPU", "RANGE_FOR_STREAMS")[1]
+        self._cameras = cameras
+        self._detects = isinstance(self.header.shape, DetectorShape)
+        abilities = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         # The segmenter is no faster in bfloat16, and samples at fractions of a pixel.
-        reduced = native and isinstance(self.header.shape, DetectorShape) and not full_precision
+        reduced = "BF16" in abilities and self._detects and not full_precision
         self._precision = "bf16" if reduced else "f32"
         self.description = f"OpenVINO on the CPU, {'bfloat16' if reduced else 'float32'}"
-        self._request = lru_cache(_MAX_SHAPES)(self._compile)
-        self._preparing = threading.Lock()
+        processor = self._core.get_property("CPU", "FULL_DEVICE_NAME")
+        setting = _CACHE_FORMAT, openvino.get_version(), processor, abilities, self._precision
+        self._digest = hashlib.sha256(repr(setting).encode() + self._onnx).hexdigest()[:32]
+        if not compile_cache.holds_any(self._digest):
+            self._read_graph()  # so that damage shows now
+        self._slot = lru_cache(_MAX_SHAPES)(lambda height, width: _Slot())
+        self._finding = threading.Lock()
 
-    def _compile(self, batch: int, height: int, width: int) -> openvino.InferRequest:
-        graph = self._graph.clone()
-        graph.reshape([batch, self.header.image_shape.channels, height, width])
+    def _read_graph(self) -> Any:
+        try:
+            return self._core.read_model(self._onnx)
+        except RuntimeError as error:
+            raise InputError(f"{self._path}: its graph is damaged; export it again") from error
+
+    def _compile_anew(
+        self, height: int, width: int, settings: dict[str, Any]
+    ) -> tuple[Any, BoxLayer | None]:
+        graph, box_layer = self._read_graph(), None
+        if self._detects:
+            graph, box_layer = split_box_layer(graph)
+        graph.reshape([1, self.header.image_shape.channels, height, width])
         steps = openvino.preprocess.PrePostProcessor(graph)
         steps.input().tensor().set_element_type(openvino.Type.u8)
-        settings: dict[str, object] = {
+        return self._core.compile_model(steps.build(), "CPU", settings), box_layer
+
+    def _load(self, height: int, width: int) -> _Compiled:
+        streams, threads = share_cores(self._cores, height * width, self._cameras)
+        settings = {
             "INFERENCE_PRECISION_HINT": self._precision,
             "ENABLE_CPU_PINNING": False,
-            "INFERENCE_NUM_THREADS": self._threads,
+            "NUM_STREAMS": streams,
+            "INFERENCE_NUM_THREADS": streams * threads,
         }
-        if batch * height * width <= 128**2:  # too little work to share between threads
-            settings["INFERENCE_NUM_THREADS"] = 1
-        return self._core.compile_model(steps.build(), "CPU", settings).create_infer_request()
+        if height * width <= _TINY_PIXELS:  # fused kernels take megabytes, and gain nothing here
+            settings["SNIPPETS_MODE"] = "DISABLE"
+        name = f"{self._digest}-{width}x{height}-{streams}-{threads}.npz"
+        if kept := compile_cache.load(name):
+            with suppress(RuntimeError, KeyError, TypeError):
+                model = self._core.import_model(io.BytesIO(kept.pop("model").data), "CPU", settings)
+                box_layer = BoxLayer(**kept) if kept else None
+                return _Compiled(RequestPool(model, height * width), box_layer)
+        with _alone_with_memory():
+            model, box_layer = self._compile_anew(height, width, settings)
+            with suppress(RuntimeError):
+                arrays = asdict(box_layer) if box_layer else {}
+                arrays["model"] = np.frombuffer(model.export_model().getvalue(), np.uint8)
+                compile_cache.store(name, arrays)
+        return _Compiled(RequestPool(model, height * width), box_layer)
+
+    def _compiled(self, height: int, width: int) -> _Compiled:
+        with self._finding:
+            slot = self._slot(height, width)
+        with slot.filling:  # cameras of one size often arrive together; other sizes need not wait
+            slot.compiled = slot.compiled or self._load(height, width)
+            return slot.compiled
 
     def prepare(self, height: int, width: int) -> None:
-        with self._preparing:  # cameras of one size often arrive together
-            self._request(1, height, width)
+        self._compiled(height, width)
 
-    def _run(self, images: np.ndarray, reused: bool) -> tuple[np.ndarray, ...]:
-        request = self._request(len(images), *images.shape[2:])
-        return request.infer(images, share_outputs=reused).to_tuple()
+    def detect(
+        self, planes: Sequence[Image], crops: Sequence[Crop], min_score: float
+    ) -> Pending[list[Detections]]:
+        size = crops[0].height, crops[0].width
+        compiled = self._compiled(*size)
+        read = partial(compiled.boxes, anchor_grid(*size), min_score)
+        started = [compiled.requests.start(planes, crop, read, self._cores == 1) for crop in crops]
+        return lambda: [collect() for collect in started]
+
+    def segment(self, image: Image, crops: Sequence[Crop]) -> Pending[list[np.ndarray]]:
+        requests = self._compiled(crops[0].height, crops[0].width).requests
+        started = [requests.start([image], crop, np.copy, self._cores == 1) for crop in crops]
+        return lambda: [collect()[0] for collect in started]
 
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
-        if len(images) == 1:
-            return self._run(images, reused=True)
-        # Only two batch sizes are ever compiled, so a new number of targets causes no stall.
-        size = _CROP_BATCH if images.shape[2] == MASK_CROP else 1
-        whole = len(images) // size * size
-        cuts = [*range(size, whole, size), *range(max(whole, 1), len(images))]
-        outputs = [self._run(part, reused=False) for part in np.split(images, cuts)]
-        return tuple(np.concatenate(column) for column in zip(*outputs, strict=True))
+        size = images.shape[2:]
+        compiled, whole = self._compiled(*size), Crop.whole(size, 1)
+
+        def read(first: np.ndarray, *rest: np.ndarray) -> list[np.ndarray]:
+            bins = [compiled.bins(last, anchor_grid(*size)) for last in rest]
+            return [np.copy(each) for each in (first, *bins)]
+
+        outputs = [compiled.requests.start(each, whole, read, here=True)() for each in images]
+        return tuple(np.stack(column) for column in zip(*outputs, strict=True))

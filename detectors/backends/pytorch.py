@@ -16,7 +16,6 @@ import numpy as np
 import torch
 
 from detectors.backends import Pending, Result
-from detectors.backends.blocking import BlockingBackend
 from detectors.backends.cuda_graphs import Recorder, Run
 from detectors.backends.torch_stage import BoxStage, MaskStage, Place, Stage
 from detectors.candidates import candidates
@@ -70,22 +69,6 @@ class _Job:
     read: Callable[[np.ndarray], Any]  # copies one crop's result out of the download
     results: list[Any] = field(default_factory=list)
     error: Exception | None = None
-
-
-class EagerBackend(BlockingBackend):
-    """Plain PyTorch in float32, which `TorchBackend` is checked and timed against."""
-
-    def __init__(self, weights: Weights, device: str) -> None:
-        self.header, self.description = weights.header, f"eager torch on {device}, float32"
-        self._device, self._network = device, fold(load_network(weights)).to(device)
-
-    def prepare(self, height: int, width: int) -> None:
-        """Eager torch takes any size as it comes."""
-
-    @torch.inference_mode()
-    def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
-        batch = torch.tensor(images).to(self._device).float()
-        return tuple(output.cpu().numpy() for output in self._network(batch))
 
 
 class TorchBackend:

@@ -25,7 +25,8 @@ def _check_networks(
     import torch
 
     from detectors.backends import comparison
-    from detectors.backends.pytorch import EagerBackend, TorchBackend
+    from detectors.backends.eager import EagerBackend
+    from detectors.backends.pytorch import TorchBackend
     from detectors.models import Models
 
     on_gpu = device is Device.CUDA

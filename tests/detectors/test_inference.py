@@ -11,10 +11,9 @@ from safetensors.numpy import save
 from detectors.backends import Device
 from detectors.backends.pytorch import TorchBackend
 from detectors.detections import Detections
-from detectors.detector import WINDOW, Detector, plan_windows
+from detectors.detector import WINDOW, plan_windows
 from detectors.models import Models
-from detectors.refiner import Refiner
-from detectors.weights import SHIPPED_DETECTOR, SHIPPED_SEGMENTER, load_weights
+from detectors.weights import SHIPPED_SEGMENTER, load_weights
 from sources.errors import InputError
 from sources.labels import DRONE, as_boxes, centres, ious
 from sources.simulator import SimulatedCamera
@@ -54,7 +53,7 @@ def test_windows_cover_every_target_or_give_way_to_a_search(seed):
     boxes = as_boxes(rng.uniform(0, 1, (seed + 1, 4)) * (600, 470, 40, 40))
     windows = plan_windows(boxes, 512, 640)
     if windows is None:
-        assert len(boxes) > 10
+        assert len(boxes) > 7
         return
     corners = np.array(windows)[:, None]
     assert (corners >= 0).all() and (corners + WINDOW <= (640, 512)).all()
@@ -91,18 +90,14 @@ def test_a_large_target_is_outlined_in_the_frames_pixels(models):
     assert np.ptp(silhouette.outline, axis=0) == pytest.approx([60, 28], abs=6)
 
 
-@pytest.mark.parametrize("half", [False, True])
-def test_the_torch_back_end_agrees_with_the_default(models, half):
+def test_half_precision_agrees_with_the_default(models):
     device = "cuda" if torch.cuda.is_available() else "cpu"
     image, truth = scene(2, width=256, height=192)
-    detector, refiner = (
-        TorchBackend(load_weights(path), device, half)
-        for path in (SHIPPED_DETECTOR, SHIPPED_SEGMENTER)
-    )
-    ours, theirs = models.detector.search(image), Detector(detector).search(image)
+    half = Models.on(lambda weights: TorchBackend(weights, device, half=True))
+    ours, theirs = models.detector.search(image), half.detector.search(image)
     assert centres(theirs.boxes)[0] == pytest.approx(centres(ours.boxes)[0], abs=0.3)
     assert theirs.scores[0] == pytest.approx(ours.scores[0], abs=0.05)
-    ours, theirs = models.refiner.refine(image, truth)[0], Refiner(refiner).refine(image, truth)[0]
+    ours, theirs = models.refiner.refine(image, truth)[0], half.refiner.refine(image, truth)[0]
     assert theirs.area == pytest.approx(ours.area, rel=0.05)
 
 
