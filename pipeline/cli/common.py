@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
 import typer
 
 from detectors.backends import Device
-from pipeline.memory import lasting
+from pipeline.memory import lasting, share_heaps
 from sources.errors import InputError
 
 if TYPE_CHECKING:
@@ -86,6 +86,7 @@ StateOption = Annotated[
 
 
 def load_models(device: Device, weights: Sequence[Path] | None, cameras: int = 0) -> "Models":
+    share_heaps()
     with lasting():
         from detectors.models import Models
 
