@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import io
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -28,6 +29,7 @@ from sources.frame import Image
 _MAX_SHAPES = 36  # more than a site has cameras
 _MAX_STREAMS = 4  # each has its own working memory
 _TINY_PIXELS = 128**2  # too little work to share between threads
+_WITHOUT_BFLOAT16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX512_CORE", "AVX512_CORE_VNNI")
 _CACHE_FORMAT = 1  # raise it when a graph is prepared differently
 
 _compiling = threading.Lock()
@@ -95,12 +97,15 @@ class OpenVinoBackend:
         self._cameras = cameras
         self._detects = isinstance(self.header.shape, DetectorShape)
         abilities = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        # OpenVINO reports the processor's abilities even when oneDNN is told not to use them.
+        cap = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
+        native = "BF16" in abilities and cap.upper() not in _WITHOUT_BFLOAT16
         # The segmenter is no faster in bfloat16, and samples at fractions of a pixel.
-        reduced = "BF16" in abilities and self._detects and not full_precision
+        reduced = native and self._detects and not full_precision
         self._precision = "bf16" if reduced else "f32"
         self.description = f"OpenVINO on the CPU, {'bfloat16' if reduced else 'float32'}"
         processor = self._core.get_property("CPU", "FULL_DEVICE_NAME")
-        setting = _CACHE_FORMAT, openvino.get_version(), processor, abilities, self._precision
+        setting = _CACHE_FORMAT, openvino.get_version(), processor, abilities, cap, reduced
         self._digest = hashlib.sha256(repr(setting).encode() + self._onnx).hexdigest()[:32]
         if not compile_cache.holds_any(self._digest):
             self._read_graph()  # so that damage shows now

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -48,6 +52,20 @@ def test_results_do_not_depend_on_order_dropped_work_or_later_changes(models, sc
 def test_results_do_not_depend_on_the_cores(models, scenes):
     alone = Detector(OpenVinoBackend(load_weights(SHIPPED_DETECTOR), threads=1))
     assert plain(alone.search(scenes[0].image)) == plain(models.detector.search(scenes[0].image))
+
+
+def test_a_processor_without_bfloat16_finds_the_same(models, scenes):
+    code = (
+        "from detectors.models import *; from detectors.backends.comparison import *;"
+        "models, scene = Models.load(Device.CPU), Scene.simulated(0, 256, 192);"
+        "print(models.description); print(*WORK['follow'](models, scene)().scores)"
+    )
+    older = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    output = subprocess.check_output([sys.executable, "-c", code], env=older, text=True)
+    description, scores = output.splitlines()
+    expected = WORK["follow"](models, scenes[0])().scores
+    assert "bfloat16" not in description
+    assert float(scores.split()[0]) == pytest.approx(expected[0], abs=0.02)
 
 
 def test_a_fault_goes_to_whoever_started_the_work(models, scenes):
