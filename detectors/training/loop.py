@@ -54,6 +54,13 @@ def _check_teacher(teacher: Weights, shape: Shape) -> None:
         raise InputError(f"{teacher.path}: its inputs or outputs are not the recipe's; use another")
 
 
+def _inherit(network: nn.Module, teacher: Weights) -> None:
+    """Start from those of the teacher's layers that have the same place and size."""
+    for name, own in network.state_dict().items():
+        if (theirs := teacher.parameters.get(name)) is not None and theirs.shape == own.shape:
+            own.copy_(torch.tensor(theirs))
+
+
 def _start_worker(_: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the run stops them, after its checkpoint
     cv2.setNumThreads(0)
@@ -77,6 +84,8 @@ class Run:
         self._folder, self._device = folder, device
         torch.manual_seed(recipe.seed)
         network = build_network(self.recipe.shape) if start is None else load_network(start)
+        if teacher and not start:
+            _inherit(network, teacher)
         self._network = self._placed(network)
         self._teacher = self._placed(fold(load_network(teacher))) if teacher else None
         self._optimiser = Optimiser(self._network)
