@@ -6,9 +6,9 @@ See docs/performance.md. Run it from the repository's root: python -m benchmarks
 import json
 import socket
 import sqlite3
-import subprocess
 import threading
 import time
+import timeit
 from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import median
@@ -16,12 +16,20 @@ from tempfile import TemporaryDirectory
 
 import typer
 
+from benchmarks.rig import print_table, scrape, watching
 from pipeline import history
 from pipeline.journal import Journal
-from tests.support import IRWATCH, Site, eventually, track_record
+from tests.support import Site, track_record
 
 ALERTS = 100_000
 ROUNDS = 3
+REQUESTS = (
+    "/api/alerts",
+    "/api/alerts?camera=cam3&until=1700100000",
+    "/api/alerts?verdict=bird",
+    "/api/cameras",
+    "/api/alerts.csv",
+)
 
 
 def watch_live(site: Site, stop: threading.Event) -> None:
@@ -45,30 +53,19 @@ def throughput(source: str, cameras: int, seconds: float, loaded: bool) -> tuple
     with TemporaryDirectory() as scratch, ExitStack() as stack:
         site, settings, stop = Site(Path(scratch)), Path(scratch) / "site.yaml", threading.Event()
         settings.write_text(f"evidence_gb: {5 * loaded}")
-        command = [*IRWATCH, "run", *[source] * cameras, "--loop", "-c", settings, *site.options]
-        running = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
-        stack.callback(running.terminate)
+        stack.enter_context(watching(site, *[source] * cameras, "--loop", "-c", settings))
         stack.callback(stop.set)
-        eventually(lambda: site.get("/healthz")[0] == 200, 120)
         for viewer in (watch_live, watch_live, stall) * loaded:
             threading.Thread(target=viewer, args=(site, stop)).start()
-
-        def reading() -> list[float]:
-            names = (
-                "irwatch_frames_total",
-                "irwatch_frames_dropped_total",
-                "process_resident_memory_bytes",
-            )
-            values = site.metrics()
-            return [sum(v for (key, _), v in values.items() if key == name) for name in names]
-
         time.sleep(10)
-        before = reading()
+        before = scrape(site)
         time.sleep(seconds)
-        after = reading()
+        after = scrape(site)
         assert not loaded or list(site.state.glob("evidence/*.mp4")), "nothing was recorded"
-    done, dropped = after[0] - before[0], after[1] - before[1]
-    return done / seconds, dropped / (done + dropped), before[2] / 1e6, after[2] / 1e6
+    gained = after - before
+    done, dropped = gained["irwatch_frames_total"], gained["irwatch_frames_dropped_total"]
+    memory = (each["process_resident_memory_bytes"] / 1e6 for each in (before, after))
+    return done / seconds, dropped / (done + dropped), *memory
 
 
 def fill_history(state: Path) -> None:
@@ -80,30 +77,19 @@ def fill_history(state: Path) -> None:
             history.note(database, stamp | {"track": track_record(), "replay": False})
 
 
+def slowest_answer(site: Site, path: str) -> str:
+    def ask() -> None:
+        assert site.get(path)[0] == 200
+
+    return f"{1000 * max(timeit.repeat(ask, number=1, repeat=5)):.0f} ms"
+
+
 def time_history() -> None:
     with TemporaryDirectory() as scratch:
         fill_history((site := Site(Path(scratch))).state)
-        with subprocess.Popen(
-            [*IRWATCH, "run", "sim", *site.options], stderr=subprocess.DEVNULL
-        ) as running:
-            try:
-                eventually(lambda: site.get("/healthz")[0] == 200, 120)
-                print("| Request | Slowest of 5 |\n|---|---|")
-                for path in (
-                    "alerts",
-                    "alerts?camera=cam3&until=1700100000",
-                    "alerts?verdict=bird",
-                    "cameras",
-                    "alerts.csv",
-                ):
-                    slowest = 0.0
-                    for _ in range(5):
-                        started = time.perf_counter()
-                        assert site.get(f"/api/{path}")[0] == 200
-                        slowest = max(slowest, time.perf_counter() - started)
-                    print(f"| /api/{path} | {1000 * slowest:.0f} ms |", flush=True)
-            finally:
-                running.terminate()
+        with watching(site, "sim"):
+            rows = ([path, slowest_answer(site, path)] for path in REQUESTS)
+            print_table(["Request", "Slowest of 5"], rows)
 
 
 def main(source: str, cameras: int = 16, seconds: float = 20) -> None:

@@ -1,5 +1,6 @@
 """`irwatch run` on RTSP cameras, with default settings."""
 
+import math
 import os
 import time
 from collections import Counter
@@ -63,7 +64,7 @@ def _latency_within(gained: Counter[str], share: float) -> str:
         for name, count in gained.items()
         if name.startswith(f"{_LATENCY}_bucket") and count >= share * gained[f"{_LATENCY}_count"]
     )
-    return f"{1000 * bounds[0]:g}"
+    return f"{1000 * bounds[0]:g}" if bounds[0] < math.inf else "over 1000"
 
 
 def _row(name: str, gained: Counter[str]) -> list[object]:
