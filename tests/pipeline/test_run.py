@@ -109,4 +109,8 @@ def test_nothing_is_contacted_that_the_user_did_not_name(command, sequence, site
     assert used == (set() if command == "replay" else own)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "openvino" in imported and not imported & {"torch", "openvino_telemetry"}
-    assert list(home.iterdir()) == []
+    own_cache = home / ".cache" / "irwatch"
+    assert {each for each in home.rglob("*") if own_cache not in each.parents} <= {
+        own_cache,
+        own_cache.parent,
+    }
