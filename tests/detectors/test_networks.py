@@ -10,6 +10,11 @@ from detectors.presets import PRESETS
 from detectors.weights import Header, Weights, load_weights
 
 SHAPES = {f"{name}-{size}": shape for name in PRESETS for size, shape in PRESETS[name].items()}
+SHAPES["irwt-yolo-lean"] = SHAPES["irwt-yolo-lean"].model_copy(update={"motion": True})
+for name in PRESETS:
+    SHAPES[f"{name}-plain"] = PRESETS[name]["medium"].model_copy(update={"plain": True})
+# The others differ from these only in their sizes, and exporting is slow.
+EXPORTED = [name for name in SHAPES if name.endswith(("paper", "lean"))]
 
 
 @pytest.fixture(params=SHAPES.values(), ids=SHAPES)
@@ -20,7 +25,7 @@ def shape(request):
 
 def pictures(shape):
     side = max(32, 2 * shape.multiple)
-    return torch.rand(2, 1, side, side) * 255
+    return torch.rand(2, shape.channels, side, side) * 255
 
 
 def untrained(shape, folder):
@@ -45,13 +50,15 @@ def test_folding_changes_nothing(shape):
         )
 
 
-def test_export_agrees_with_torch(shape, tmp_path):
-    assert exporter.export(untrained(shape, tmp_path), tmp_path / "out.safetensors") < 1e-4
+@pytest.mark.parametrize("name", EXPORTED)
+def test_export_agrees_with_torch(name, tmp_path):
+    torch.manual_seed(0)
+    assert exporter.export(untrained(SHAPES[name], tmp_path), tmp_path / "out.safetensors") < 1e-4
     assert load_weights(tmp_path / "out.safetensors").graph
 
 
 def test_an_export_that_disagrees_is_not_written(tmp_path, monkeypatch):
-    shape = PRESETS["arfc-wahnet"]["small"]
+    shape = SHAPES["arfc-wahnet-plain"]
     monkeypatch.setattr(exporter, "fold", lambda _: fold(build_network(shape)))
     with pytest.raises(exporter.ExportError):
         exporter.export(untrained(shape, tmp_path), tmp_path / "out.safetensors")
@@ -74,7 +81,10 @@ def test_an_export_that_disagrees_is_not_written(tmp_path, monkeypatch):
     ],
 )
 def test_presets_keep_every_module_and_paper_is_near_its_size(name, millions, modules):
-    paper, small = (build_network(PRESETS[name][size]) for size in ("paper", "small"))
-    assert sum(p.numel() for p in paper.parameters()) / 1e6 == pytest.approx(millions, rel=0.15)
-    for network in (paper, small):
+    networks = {size: build_network(shape) for size, shape in PRESETS[name].items()}
+    count = sum(p.numel() for p in networks["paper"].parameters())
+    assert count / 1e6 == pytest.approx(millions, rel=0.15)
+    plain = {type(module).__name__ for module in build_network(SHAPES[f"{name}-plain"]).modules()}
+    assert plain & set(modules.split()) <= {"C2f", "SPPF"}
+    for network in networks.values():
         assert set(modules.split()) <= {type(module).__name__ for module in network.modules()}

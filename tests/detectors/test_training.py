@@ -33,6 +33,10 @@ def recipe(network, **settings):
     return Recipe.model_validate(plain | {"network": network} | settings)
 
 
+def mosaic_maker(corpus, channels):
+    return MosaicMaker(corpus, Mistakes(corpus, 192, makes_up_scenes=True), 0.5, channels)
+
+
 @pytest.fixture(scope="module")
 def corpus(sequence):
     return Corpus(recipe("irwt-yolo").data, sequence.parent)
@@ -40,10 +44,11 @@ def corpus(sequence):
 
 def test_the_shipped_recipes_use_no_held_out_data():
     recipes = [
-        load_settings(ROOT / "configs" / f"{name}.yaml", Recipe)
-        for name in ("irwt-yolo", "arfc-wahnet", "flight", "irwt-yolo-stills")
+        load_settings(path, Recipe)
+        for path in (ROOT / "configs").glob("*.yaml")
+        if not path.name.startswith("site")
     ]
-    assert len(recipes) == 4
+    assert len(recipes) >= 7
     for data_set in (data_set for each in recipes for data_set in each.data):
         assert data_set.path not in ("halmstad", "antiuav") and "val" not in data_set.path
 
@@ -54,6 +59,7 @@ def test_the_shipped_recipes_use_no_held_out_data():
         ("network: [", "line 1"),
         ("", "no settings"),
         ("network: irwt-yolo\ndata: [{pth: a}]", "data.0"),
+        ("network: irwt-yolo\npreset: paper\nimage_size: 96\ndata: [{path: a}]", "image_size"),
     ],
 )
 def test_recipe_mistakes_are_named(tmp_path, text, named):
@@ -192,7 +198,3 @@ def test_fine_tune_export_and_evaluate_from_the_command_line(sequence, tmp_path)
         assert done.returncode == 0, done.stderr
     scored = irwatch("eval", sequence, "--weights", tuned, "--json")
     assert json.loads(scored.stdout)["state_accuracy"] > 0.5
-
-
-def mosaic_maker(corpus, channels):
-    return MosaicMaker(corpus, Mistakes(corpus, 192, makes_up_scenes=True), 0.5, channels)
