@@ -16,13 +16,14 @@ from detectors.training.loop import Run
 from detectors.training.recipe import Recipe
 from detectors.training.site_corpus import VERDICT_CLASSES
 from detectors.training.tasks import Batch, DetectionTask, Forward, Task
-from detectors.weights import Weights
+from detectors.weights import SHIPPED_DETECTOR, Weights, load_weights
 from sources.errors import InputError
 from sources.labels import CLASSES, DRONE, UNKNOWN_CLASS
 
 _MEANINGS = {"drone": ["drone"], "bird": ["bird"], "aircraft": ["airplane", "helicopter"]}
 _REACH = 4.0  # px beyond a box, and half a stride more, within which anchors answer for its target
 _SURE = 1 - 1e-4
+_SHORTFALL_WEIGHT = 4.0  # losing a drone costs this many times what overrating it does
 
 
 def _anchors_on(targets: Targets, which: Tensor, anchors: Tensor, images: int) -> Tensor:
@@ -37,17 +38,20 @@ def _anchors_on(targets: Targets, which: Tensor, anchors: Tensor, images: int) -
 @torch.no_grad()
 def corrected(taught: Tensor, logits: Tensor, anchors: Tensor, targets: Targets) -> Tensor:
     """The scores to learn: the teacher's logits, put right by the verdicts."""
-    scores = taught.float().sigmoid()
-    wanted = scores.clone()
+    scores, answers = taught.float().sigmoid(), logits[..., DRONE].float().sigmoid()
+    wanted, kept = scores.clone(), scores.clone()
     # What has no label may be like the false targets, so it may come to look less like a drone.
-    wanted[..., DRONE] = scores[..., DRONE].minimum(logits[..., DRONE].float().sigmoid())
+    wanted[..., DRONE] = scores[..., DRONE].minimum(answers)
     for verdict, kind in VERDICT_CLASSES.items():
         meant = scores.new_tensor([name in _MEANINGS.get(verdict, []) for name in CLASSES])
         shares = scores * meant / (scores * meant).sum(2, keepdim=True).clamp(min=1e-20)
         on = _anchors_on(targets, targets.classes == kind, anchors, len(scores))
         wanted = torch.where(on, shares * scores.sum(2, keepdim=True).clamp(max=_SURE), wanted)
     rehearsed = _anchors_on(targets, targets.classes >= UNKNOWN_CLASS, anchors, len(scores))
-    return torch.where(rehearsed, scores, wanted)
+    # Not on a bird, which would drift towards being a drone.
+    shortfall = (scores[..., DRONE] - answers).relu() * (scores.argmax(2) == DRONE)
+    kept[..., DRONE] += (_SHORTFALL_WEIGHT - 1) * shortfall
+    return torch.where(rehearsed, kept.clamp(max=_SURE), wanted)
 
 
 class AdaptationTask(DetectionTask):
@@ -72,7 +76,15 @@ class _AdaptingRecipe(Recipe):
 class AdaptingRun(Run):
     """Its network is whatever the starting weights' is."""
 
-    def __init__(self, recipe: Recipe, folder: Path, device: torch.device, start: Weights) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        folder: Path,
+        device: torch.device,
+        start: Weights | None = None,
+        teacher: Weights | None = None,
+    ) -> None:
+        start = start or load_weights(SHIPPED_DETECTOR)
         shape = start.header.shape
         if not isinstance(shape, DetectorShape):
             raise InputError(f"{start.path}: not a detector; only that can be adapted")
@@ -80,7 +92,7 @@ class AdaptingRun(Run):
         fixed = {"start_shape": shape, "motion": shape.motion, "pasted": 1, "mine_every": 0}
         fixed["image_size"] = -(-recipe.image_size // shape.multiple) * shape.multiple
         adapting = _AdaptingRecipe.model_validate(recipe.model_dump() | fixed)
-        super().__init__(adapting, folder, device, start, teacher=start)
+        super().__init__(adapting, folder, device, start, teacher or start)
 
     def _task(self, corpus: Corpus) -> Task:
         assert self._teacher is not None

@@ -108,7 +108,7 @@ def _simulated_stills() -> Iterator[Still]:
             yield Still(f"{seed}/{index}", *camera.render(index), background)
 
 
-def _read(data_set: DataSet, root: Path, backgrounds: bool) -> Collection:
+def read_collection(data_set: DataSet, root: Path, backgrounds: bool) -> Collection:
     path = root / data_set.path
     if data_set.path == SIMULATOR:
         stills = _simulated_stills()
@@ -128,8 +128,10 @@ def _read(data_set: DataSet, root: Path, backgrounds: bool) -> Collection:
 
 
 class Corpus:
+    read = staticmethod(read_collection)
+
     def __init__(self, data_sets: Sequence[DataSet], root: Path, backgrounds: bool = False) -> None:
-        self._collections = [_read(data_set, root, backgrounds) for data_set in data_sets]
+        self._collections = [self.read(data_set, root, backgrounds) for data_set in data_sets]
         self.held_out = [still for each in self._collections for still in each.held_out]
         self._shares = np.array([data_set.share for data_set in data_sets])
         self._target_shares = self._shares * [bool(each.targets) for each in self._collections]

@@ -25,14 +25,14 @@ Point = tuple[float, float, float]  # along, across and up, in spans
 Rod = tuple[Point, Point, float, float]  # its ends, thickness and heat
 
 _FIGURES, _SKIES = 3000, 300
-_SPANS = (7.0, 60.0)  # px
+_SPANS = (4.5, 44.0)  # px
 _CANVAS = 128
 _SKY_LEVEL = 50
 
 
 def _multirotor(rng: Generator) -> Iterator[Rod]:
-    body, arm, motor = rng.uniform((0.12, 0.03, 0.06), (0.34, 0.11, 0.17))
-    arm_heat, motor_heat, leg_heat, rotor_heat = rng.uniform((0.1, 0.3, 0, 0), (0.8, 1.2, 0.5, 0.3))
+    body, arm, motor = rng.uniform((0.08, 0.03, 0.06), (0.28, 0.13, 0.17))
+    arm_heat, motor_heat, leg_heat, rotor_heat = rng.uniform((0.2, 0.4, 0, 0), (1, 1.2, 0.4, 0.2))
     length, drop = rng.uniform(0, 0.16), rng.uniform(0.1, 0.35)
     yield (-length, 0, 0), (length, 0, 0), body, rng.uniform(0.4, 1)
     yield (0, 0, 0), (length, 0, -drop * rng.random()), body / 2, rng.random()
@@ -74,7 +74,7 @@ def _helicopter(rng: Generator) -> Iterator[Rod]:
 def _opacity(rng: Generator) -> np.ndarray:
     """A figure as seen from some side and from below, with a clear rim."""
     rods = choose([_multirotor] * 8 + [_bird, _bird, _airplane, _helicopter], rng)(rng)
-    angles = rng.uniform(0, 360), rng.uniform(-5, 50) * rng.random(), rng.normal(0, 8)
+    angles = rng.uniform(0, 360), rng.uniform(-5, 60) * rng.random() ** 2, rng.normal(0, 12)
     seen = Rotation.from_euler("zxy", angles, degrees=True)
     canvas, scale = np.zeros((_CANVAS, _CANVAS), np.uint8), 0.7 * _CANVAS
     for first, last, thickness, heat in sorted(rods, key=lambda rod: rod[3]):
@@ -83,17 +83,19 @@ def _opacity(rng: Generator) -> np.ndarray:
         cv2.line(canvas, start, end, int(200 * heat), math.ceil(thickness * scale))
     side = round(log_uniform(rng, *_SPANS) * _CANVAS / scale)
     small = cv2.resize(canvas, (side, side), interpolation=cv2.INTER_AREA).astype(np.float32)
-    blurred = cv2.GaussianBlur(np.pad(small, 3), (0, 0), rng.uniform(0.4, 1.0))
-    # A camera's gain often saturates a near target.
-    return np.minimum(blurred / blurred.max() * max(1, rng.uniform(0.4, 1.6)), 1)
+    blurred = cv2.GaussianBlur(np.pad(small, 3), (0, 0), rng.uniform(0.3, 0.8))
+    # Against a cold sky, a camera's gain often saturates all of it.
+    return np.minimum(blurred / blurred.max() * max(1, log_uniform(rng, 0.6, 3.5)), 1)
 
 
 def _figure(rng: Generator) -> Target:
-    opacity, contrast = _opacity(rng), log_uniform(rng, 30, 200)
+    opacity, contrast = _opacity(rng), rng.uniform(30, 205)
     matte = Matte(Crop(0, 0, *opacity.shape[::-1]), opacity, contrast, clarity=contrast)
     box = matte.tight_box()
     image = (_SKY_LEVEL + contrast * opacity).astype(np.uint8)
-    return Target(Still(MADE_UP, image, Labels.of(box, UNKNOWN_CLASS)), box[0], UNKNOWN_CLASS, matte)
+    return Target(
+        Still(MADE_UP, image, Labels.of(box, UNKNOWN_CLASS)), box[0], UNKNOWN_CLASS, matte
+    )
 
 
 def made_up_collection() -> Collection:

@@ -23,6 +23,7 @@ class Recipe(Settings):
     network: Literal["irwt-yolo", "arfc-wahnet", "flight"]
     preset: Literal["lean", "small", "medium", "paper"] = "small"
     plain: bool = False  # the backbone alone, without the paper's modules
+    adapt: bool = False  # fine-tune a detector to a site; the weights give the network's shape
     data: Annotated[list[DataSet], Field(min_length=1)]
     steps: PositiveInt = 10_000
     minutes: PositiveFloat | None = None  # the run is shortened to end within these
@@ -39,6 +40,8 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _fits_its_network(self) -> Self:
+        if self.adapt and (self.network != "irwt-yolo" or self.cameras != "any"):
+            raise ValueError("adapt: needs `network: irwt-yolo` and `cameras: any`")
         if self.network not in PRESETS:
             return self
         if self.preset not in PRESETS[self.network]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from detectors.training.corpus import Collection, Corpus
+from detectors.training.corpus import Collection, Corpus, read_collection
 from detectors.training.figures import MADE_UP, made_up_collection
 from detectors.training.recipe import DataSet
 from sources.background import Background
@@ -75,9 +75,10 @@ def _site_collection(folder: Path) -> Collection:
 class SiteCorpus(Corpus):
     """It also reads a site's data sets, and the made-up figures."""
 
-    def _read(self, data_set: DataSet, root: Path, backgrounds: bool) -> Collection:
+    @staticmethod
+    def read(data_set: DataSet, root: Path, backgrounds: bool) -> Collection:
         if data_set.path == MADE_UP:
             return made_up_collection()
         if is_site_data(root / data_set.path):
             return _site_collection(root / data_set.path)
-        return super()._read(data_set, root, backgrounds)
+        return read_collection(data_set, root, backgrounds)

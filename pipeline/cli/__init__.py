@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from pipeline.cli import check, evaluate, gpu, labels, replay, run, subscribe, train
+from pipeline.cli import check, dataset, evaluate, gpu, labels, replay, run, subscribe, train
 from pipeline.cli.common import USER_MISTAKE, log
 from sources.errors import InputError
 
@@ -31,6 +31,7 @@ app.command()(gpu.check_gpu)
 app.command()(check.keys)
 app.command("eval")(evaluate.evaluate)
 app.command()(labels.refine_labels)
+app.command()(dataset.make_dataset)
 app.command()(train.train)
 app.command()(train.export)
 

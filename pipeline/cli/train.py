@@ -36,8 +36,12 @@ def train(
         Path, typer.Option(metavar="DIR", help="Receives the weights. A run there is resumed.")
     ],
     data: Annotated[
-        Path, typer.Option(metavar="DIR", help="The folder that the recipe's paths are under.")
-    ] = Path(),
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="The folder that the recipe's paths are under: this one, or a site recipe's own.",
+        ),
+    ] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="In place of the recipe's.")] = None,
     weights: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Start from these, not from random ones.")
@@ -58,6 +62,7 @@ def train(
 
     recipe = load_settings(recipe_path, Recipe)
     recipe.steps = steps or recipe.steps
+    data = data or (recipe_path.parent if recipe.adapt else Path())
     if recipe.network == "flight":
         if weights or teacher:
             option = "--weights" if weights else "--teacher"
@@ -67,18 +72,20 @@ def train(
     device = resolve_device(device)
 
     from detectors.training import team
+    from detectors.training.adapting import AdaptingRun
     from detectors.training.choosing import keep_best
     from detectors.training.corpus import Corpus
     from detectors.training.loop import WEIGHTS, Run
+    from detectors.training.site_corpus import SiteCorpus
 
     common.make_folder(out)
     with team.joined(device.value) as place, common.progress_bar() as bar:
-        if team.rank():  # the first process speaks for all
+        if not (first := team.rank() == 0):  # it speaks for all
             log.setLevel(logging.WARNING)
             bar.stop()
-        run = Run(recipe, out, place, start, taught_by)
+        run = (AdaptingRun if recipe.adapt else Run)(recipe, out, place, start, taught_by)
         log.info("%s on %s, from step %d of %d", recipe.network, device, run.step, run.steps)
-        corpus = Corpus(recipe.data, data, run.recipe.motion)
+        corpus = (SiteCorpus if recipe.adapt else Corpus)(recipe.data, data, run.recipe.motion)
         if workers is None:
             workers = team.spare_cores() if device is Device.CUDA else 0
         losses: deque[float] = deque(maxlen=_LOSS_STEPS)
@@ -94,7 +101,11 @@ def train(
     if run.step < run.steps:
         log.info("stopped at step %d; run the same command to go on", run.step)
         raise typer.Exit(1)
-    log.info("wrote %s; `irwatch export` prepares it for the CPU", out / WEIGHTS)
+    if not recipe.adapt:
+        log.info("wrote %s; `irwatch export` prepares it for the CPU", out / WEIGHTS)
+    elif first:
+        export(out / WEIGHTS, out / WEIGHTS)
+        log.info("compare it with `irwatch eval`, then name it under `weights` in the site file")
 
 
 def export(

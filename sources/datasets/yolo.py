@@ -94,7 +94,7 @@ def _parse(line: str, where: str) -> tuple[float, np.ndarray]:
 
 
 def _read_labels(path: Path, names: Names, shape: tuple[int, ...]) -> Labels:
-    targets = {}  # a repeated line is one target
+    targets: dict[tuple[float, ...], None] = {}  # a repeated line is one target
     for where, line in read_lines(path):
         with np.errstate(invalid="ignore"):
             number, fractions = _parse(line, where)
