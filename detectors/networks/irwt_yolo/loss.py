@@ -120,12 +120,11 @@ def detection_loss(logits: Tensor, bins: Tensor, anchors: Tensor, targets: Targe
 
 def imitation_loss(outputs: tuple[Tensor, ...], taught: tuple[Tensor, ...]) -> Tensor:
     """How far logits and bins are from a teacher's. Its boxes count where it sees a target."""
-    (logits, bins), (their_logits, their_bins) = (
-        (scores.float(), sides.float().unflatten(2, (4, -1))) for scores, sides in (outputs, taught)
-    )
-    wanted = their_logits.sigmoid()
+    logits, wanted = outputs[0].float(), taught[0].float().sigmoid()
     class_loss = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="sum")
-    bin_loss = -(their_bins.softmax(3) * bins.log_softmax(3)).sum(3).mean(2)
-    weights = wanted.sum(2) * (wanted.sum(2) > _TAUGHT_SCORE)
-    total = CLASS_GAIN * class_loss + _TAUGHT_BIN_GAIN * (bin_loss * weights).sum()
-    return total / weights.sum().clamp(min=1)
+    scores = wanted.sum(2)
+    seen = (scores > _TAUGHT_SCORE).nonzero(as_tuple=True)
+    bins, their_bins = (each[1][seen].float().unflatten(1, (4, -1)) for each in (outputs, taught))
+    bin_loss = -(their_bins.softmax(2) * bins.log_softmax(2)).sum(2).mean(1)
+    total = CLASS_GAIN * class_loss + _TAUGHT_BIN_GAIN * (bin_loss * scores[seen]).sum()
+    return total / scores[seen].sum().clamp(min=1)
