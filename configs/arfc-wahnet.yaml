@@ -1,8 +1,8 @@
 # The shipped mask refiner. Paths are under `irwatch train --data`; docs/training.md has every key.
 network: arfc-wahnet
 preset: lean
-steps: 5000
-batch: 64
+steps: 6000
+batch: 16
 learning_rate: 0.003
 pasted: 0.35
 data:

@@ -31,7 +31,7 @@ def _in_frame(found: Detections, window: Crop, shape: tuple[int, ...]) -> Detect
     cut_off = (starts < _CUT_OFF) & (corner > 0)
     cut_off |= (ends > WINDOW - _CUT_OFF) & (corner + WINDOW < shape[::-1])
     starts += corner
-    return found[~cut_off.any(1)]
+    return found[~cut_off.max(1)]
 
 
 def _targets(parts: list[Detections], shape: tuple[int, ...]) -> Detections:

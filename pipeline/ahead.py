@@ -46,6 +46,8 @@ class _Scenes:
         self.error: InputError | None = None
         self._pipeline, self._frames = pipeline, frames
         self._read()
+        if self._next:
+            pipeline.prepare(self._next)
 
     def _read(self) -> None:
         try:

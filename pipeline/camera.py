@@ -106,6 +106,10 @@ class CameraPipeline:
         self._warned: set[str] = set()
         self._busy = self._crowded = False
 
+    def prepare(self, frame: Frame) -> None:
+        """Load the networks for frames like this one side by side, not each as it is needed."""
+        self._models.warm_up([frame.image.shape])
+
     def process(self, frame: Frame) -> FrameResult:
         return finish(self.follow(self.scout(frame)))
 

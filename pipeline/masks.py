@@ -49,6 +49,6 @@ def start_masks(
         for track, silhouette in zip(chosen, refining(), strict=True):
             track.silhouette = silhouette and silhouette.moved(-centres[track])
         for (track, centre), record in zip(centres.items(), records, strict=True):
-            record["mask"] = track.silhouette and _record(track.silhouette, centre)
+            record["mask"] = _record(track.silhouette, centre) if track.silhouette else None
 
     return fill_in

@@ -72,11 +72,11 @@ class CameraMotion:
     def _flow(self, small: Image, levels: int) -> tuple[np.ndarray, np.ndarray]:
         """The corners that were found again: in the key frame, and in this one."""
         guess = carried(self._points, self._since_key).astype(np.float32)
-        found, kept, _ = cv2.calcOpticalFlowPyrLK(
+        found, status, _ = cv2.calcOpticalFlowPyrLK(
             self._key, small, self._points, guess, winSize=(9, 9), maxLevel=levels,
             criteria=_FLOW_STOP, flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         )  # fmt: skip
-        kept = kept[:, 0] > 0
+        kept = status[:, 0] > 0
         return (self._points, found) if kept.all() else (self._points[kept], found[kept])
 
     def _plainly_still(self, small: Image) -> bool:

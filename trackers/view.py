@@ -40,7 +40,7 @@ def _ink(image: Image) -> np.ndarray:
 def _likeness(first: np.ndarray, second: np.ndarray, where: np.ndarray) -> float:
     """The lower of the two directions' correlations. Its sign is dropped, as polarity can flip."""
     first, second = ((each * where).reshape(2, -1) for each in (first, second))
-    floor = _LEAST_TEXTURE**2 * max(1, np.count_nonzero(where)) / 10
+    floor = _LEAST_TEXTURE**2 * max(1, int(np.count_nonzero(where))) / 10
     dot = partial(np.einsum, "ij,ij->i")
     shared = np.abs(dot(first, second)) + floor
     sizes = np.sqrt((dot(first, first) + floor) * (dot(second, second) + floor))

@@ -1,6 +1,5 @@
 """The default runtime: OpenVINO on the CPU."""
 
-import ctypes
 import hashlib
 import io
 import os
@@ -21,6 +20,7 @@ from detectors.backends.request_pool import RequestPool
 from detectors.candidates import candidates, corners_from_bins, likely_anchors
 from detectors.crops import Crop
 from detectors.detections import Detections
+from detectors.memory import return_freed_memory
 from detectors.presets import DetectorShape
 from detectors.weights import Weights
 from sources.errors import InputError
@@ -40,8 +40,7 @@ def _alone_with_memory() -> Iterator[None]:
     """Compiling takes tens of megabytes, which glibc would keep for each thread that did it."""
     with _compiling:
         yield
-        with suppress(OSError, AttributeError):
-            ctypes.CDLL("libc.so.6").malloc_trim(0)
+        return_freed_memory()
 
 
 def share_cores(cores: int, pixels: int, cameras: int = 0) -> tuple[int, int]:
@@ -53,6 +52,13 @@ def share_cores(cores: int, pixels: int, cameras: int = 0) -> tuple[int, int]:
         return min(max(1, cores // 2), cameras or cores, _MAX_STREAMS), 1
     streams = cores if cores < 4 else min(max(2, cores // 4), _MAX_STREAMS)
     return min(streams, cameras or cores), cores // streams
+
+
+def _store(name: str, model: Any, box_layer: BoxLayer | None) -> None:
+    with suppress(RuntimeError):
+        arrays = asdict(box_layer) if box_layer else {}
+        arrays["model"] = np.frombuffer(model.export_model().getvalue(), np.uint8)
+        compile_cache.store(name, arrays)
 
 
 @dataclass(frozen=True)
@@ -129,7 +135,7 @@ class OpenVinoBackend:
         steps.input().tensor().set_element_type(openvino.Type.u8)
         return self._core.compile_model(steps.build(), "CPU", settings), box_layer
 
-    def _load(self, height: int, width: int) -> _Compiled:
+    def _load(self, height: int, width: int, lasting: bool) -> _Compiled:
         streams, threads = share_cores(self._cores, height * width, self._cameras)
         settings = {
             "INFERENCE_PRECISION_HINT": self._precision,
@@ -147,21 +153,19 @@ class OpenVinoBackend:
                 return _Compiled(RequestPool(model, height * width), box_layer)
         with _alone_with_memory():
             model, box_layer = self._compile_anew(height, width, settings)
-            with suppress(RuntimeError):
-                arrays = asdict(box_layer) if box_layer else {}
-                arrays["model"] = np.frombuffer(model.export_model().getvalue(), np.uint8)
-                compile_cache.store(name, arrays)
+            if lasting:  # stills come in many sizes, which would push a camera's out of the cache
+                _store(name, model, box_layer)
         return _Compiled(RequestPool(model, height * width), box_layer)
 
-    def _compiled(self, height: int, width: int) -> _Compiled:
+    def _compiled(self, height: int, width: int, lasting: bool = False) -> _Compiled:
         with self._finding:
             slot = self._slot(height, width)
         with slot.filling:  # cameras of one size often arrive together; other sizes need not wait
-            slot.compiled = slot.compiled or self._load(height, width)
+            slot.compiled = slot.compiled or self._load(height, width, lasting)
             return slot.compiled
 
     def prepare(self, height: int, width: int) -> None:
-        self._compiled(height, width)
+        self._compiled(height, width, lasting=True)
 
     def detect(
         self, planes: Sequence[Image], crops: Sequence[Crop], min_score: float

@@ -30,7 +30,7 @@ def read_stills(paths: Sequence[Path], every: int) -> Iterator[Still]:
             names.add(still.name)
             yield still
         if len(names) == before:
-            raise InputError(f"{path}: holds no labelled images; docs/training.md has the layouts")
+            raise InputError(f"{path}: holds no labelled images; docs/datasets.md has the layouts")
 
 
 class Run:

@@ -65,14 +65,6 @@ class AdaptationTask(DetectionTask):
         return imitation_loss(outputs, (wanted.logit(), their_bins))
 
 
-class _AdaptingRecipe(Recipe):
-    start_shape: DetectorShape
-
-    @property
-    def shape(self) -> DetectorShape:
-        return self.start_shape
-
-
 class AdaptingRun(Run):
     """Its network is whatever the starting weights' is."""
 
@@ -89,9 +81,7 @@ class AdaptingRun(Run):
         if not isinstance(shape, DetectorShape):
             raise InputError(f"{start.path}: not a detector; only that can be adapted")
         # Every figure is pasted, and nothing is mined: the verdicts say what the mistakes are.
-        fixed = {"start_shape": shape, "motion": shape.motion, "pasted": 1, "mine_every": 0}
-        fixed["image_size"] = -(-recipe.image_size // shape.multiple) * shape.multiple
-        adapting = _AdaptingRecipe.model_validate(recipe.model_dump() | fixed)
+        adapting = recipe.model_copy(update={"pasted": 1, "mine_every": 0}).shaped_like(shape)
         super().__init__(adapting, folder, device, start, teacher or start)
 
     def _task(self, corpus: Corpus) -> Task:

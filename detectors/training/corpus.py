@@ -123,7 +123,7 @@ def read_collection(data_set: DataSet, root: Path, backgrounds: bool) -> Collect
         else:
             collection.add(still, data_set.loose_boxes and not data_set.refined)
     if not collection.stills:
-        raise InputError(f"{path}: holds no labelled images; see docs/training.md for the layouts")
+        raise InputError(f"{path}: holds no labelled images; see docs/datasets.md for the layouts")
     return collection
 
 

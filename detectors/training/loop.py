@@ -36,11 +36,16 @@ _BATCHES_AHEAD = 6  # for each worker
 
 
 def fitted(recipe: Recipe, start: Weights | None) -> tuple[Recipe, Weights | None]:
-    """A recipe and its starting weights, with a background channel if either has one."""
+    """A recipe and its starting weights, with a background channel if either has one.
+
+    A recipe that names no preset takes the weights' shape.
+    """
     if start is not None and isinstance(start.header.shape, DetectorShape):
         if recipe.motion and not start.header.shape.motion:
             start = with_motion(start)
         recipe = recipe.model_copy(update={"motion": start.header.image_shape.channels == 2})
+    if start is not None and "preset" not in recipe.model_fields_set and not recipe.plain:
+        recipe = recipe.shaped_like(start.header.image_shape)
     if start is not None and start.header.shape != recipe.shape:
         raise InputError(f"{start.path}: not the recipe's network and preset; make them agree")
     return recipe, start
@@ -172,10 +177,10 @@ class Run:
         period = self.recipe.mine_every or self.recipe.steps
         while True:
             steps = range(self.step, (self.step // period + 1) * period)
-            loader = DataLoader(
+            loader: DataLoader[Batch] = DataLoader(
                 steps,  # type: ignore[arg-type]
                 batch_size=None,
-                collate_fn=lambda step: task.draw(self._rng(step)),
+                collate_fn=lambda step: task.draw(self._rng(step)),  # type: ignore[arg-type]
                 num_workers=workers,
                 prefetch_factor=_BATCHES_AHEAD if workers else None,
                 multiprocessing_context="fork" if workers else None,

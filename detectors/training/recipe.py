@@ -1,5 +1,6 @@
 """What to train, on which data, for how long."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
@@ -37,6 +38,7 @@ class Recipe(Settings):
     imitation: Share = 0.35  # of the loss, that is for agreeing with a teacher if there is one
     mine_every: Annotated[int, Field(ge=0)] = 500  # steps between searches for false positives
     seed: Annotated[int, Field(ge=0)] = 0
+    _shape: Shape | None = None
 
     @model_validator(mode="after")
     def _fits_its_network(self) -> Self:
@@ -52,8 +54,19 @@ class Recipe(Settings):
             raise ValueError("motion: needs `cameras: any`")
         return self
 
+    def shaped_like(self, shape: Shape) -> Self:
+        """With this shape in place of its preset's, if it is of the recipe's network."""
+        if shape.network != self.network:
+            return self
+        side = math.ceil(self.image_size / shape.multiple) * shape.multiple
+        shaped = self.model_copy(update={"image_size": side})
+        shaped._shape = shape
+        return shaped
+
     @property
     def shape(self) -> Shape:
+        if self._shape:
+            return self._shape
         shape = PRESETS[self.network][self.preset].model_copy(update={"plain": self.plain})
         moving = self.motion and isinstance(shape, DetectorShape)
         return shape.model_copy(update={"motion": True}) if moving else shape

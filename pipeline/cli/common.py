@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
 import typer
 
 from detectors.backends import Device
-from pipeline.memory import lasting, share_heaps
+from detectors.memory import lasting, share_heaps
 from sources.errors import InputError
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from detectors.backends import Device
+from detectors.memory import lasting
 from pipeline import defaults
 from pipeline.cli import common
 from sources.errors import InputError
@@ -46,11 +47,12 @@ def replay(
     ray: common.RayOption = None,
 ) -> None:
     """Process every frame of recordings, as fast as possible, into tracks and alerts."""
-    from pipeline import workers
-    from pipeline.access import plan_access
-    from pipeline.outlets import open_outlets
-    from pipeline.replay import Replayer
-    from pipeline.site import Site
+    with lasting():
+        from pipeline import workers
+        from pipeline.access import plan_access
+        from pipeline.outlets import open_outlets
+        from pipeline.replay import Replayer
+        from pipeline.site import Site
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that files are closed whole
     if ray and (publish or http):

@@ -13,12 +13,12 @@ import typer
 from platformdirs import user_state_path
 
 from detectors.backends import Device
+from detectors.memory import lasting
 from pipeline import defaults
 from pipeline.addresses import Endpoints
 from pipeline.cli import common
 from pipeline.cli.common import log
 from pipeline.cli.subscribe import print_alert
-from pipeline.memory import lasting
 
 if TYPE_CHECKING:
     from pipeline.cli.site import Plan

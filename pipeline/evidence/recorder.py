@@ -14,11 +14,11 @@ from pathlib import Path
 
 from prometheus_client import Counter
 
+from detectors.memory import return_freed_memory
 from pipeline.camera import FrameResult
 from pipeline.evidence.clip import LONGEST_SECONDS, MARGIN_SECONDS, Clip
 from pipeline.evidence.stills import magnified_crop, snapshot
 from pipeline.evidence.store import Store, evidence_key
-from pipeline.memory import return_freed_memory
 from pipeline.messages import AlertEvent
 from sources.frame import Image
 from sources.ring import Ring

@@ -97,9 +97,11 @@ def test_the_box_layer_is_split_off_only_where_it_is_recognised():
 def test_a_cached_network_gives_the_same_and_a_bad_one_is_replaced(folder, scenes, monkeypatch):
     def follow():
         detector = Detector(OpenVinoBackend(load_weights(SHIPPED_DETECTOR)))
+        detector.prepare((128, 128))
         return plain(detector.follow(scenes[0].image, scenes[0].windows))
 
-    expected = follow()
+    Detector(OpenVinoBackend(load_weights(SHIPPED_DETECTOR))).search(np.zeros((64, 64), np.uint8))
+    expected = follow()  # a still's size is not kept
     (entry,) = folder.iterdir()
     compile_cache.store(entry.name, {"model": np.zeros(999, np.uint8)})
     assert follow() == expected

@@ -62,10 +62,18 @@ def test_minutes_shorten_a_run_and_it_stays_ended(data, tmp_path):
 
 def test_a_student_starts_from_its_teachers_layers(data, tmp_path):
     teacher = load_weights(SHIPPED_DETECTOR)
-    plan = recipe(preset="small", motion=True, learning_rate=1e-6)
+    plan = recipe(motion=True, learning_rate=1e-6)
     student = trained(plan, data, tmp_path, teacher=teacher)[1]
     stems = (each.parameters["stem.conv.weight"] for each in (student, teacher))
     np.testing.assert_allclose(*stems, atol=1e-4)
+
+
+def test_a_recipe_without_a_preset_takes_the_shape_of_its_starting_weights(data, tmp_path):
+    start = trained(recipe(preset="medium"), data, tmp_path / "a")[1]
+    unnamed = Recipe.model_validate(recipe().model_dump(exclude={"preset"}))
+    assert trained(unnamed, data, tmp_path / "b", start=start)[1].header == start.header
+    with pytest.raises(InputError, match="preset"):
+        Run(recipe(), tmp_path / "c", CPU, start)
 
 
 @pytest.mark.parametrize("teacher", [SHIPPED_DETECTOR, SHIPPED_SEGMENTER])

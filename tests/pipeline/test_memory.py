@@ -7,12 +7,12 @@ import weakref
 
 import pytest
 
-from pipeline.memory import lasting
+from detectors.memory import lasting
 from tests.support import require
 
 ALLOCATING_THREADS = """
 import ctypes, os, threading
-from pipeline.memory import share_heaps
+from detectors.memory import share_heaps
 os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
 share_heaps()
 all_there = threading.Barrier(7)
