@@ -141,7 +141,7 @@ PRESETS: dict[str, dict[str, Shape]] = {
     },
     "arfc-wahnet": {
         "paper": SegmenterShape(widths=(8, 16, 32, 64, 128), rounds=2),
-        "medium": SegmenterShape(widths=(8, 16, 32, 64), rounds=2),
+        "medium": SegmenterShape(widths=(8, 16, 32, 64), rounds=1),
         "small": SegmenterShape(widths=(8, 16, 16), rounds=1),
         "lean": SegmenterShape(widths=(8, 16), rounds=1, narrowed=True, median_stride=4),
     },
