@@ -12,8 +12,8 @@ from sources.errors import InputError
 from sources.frame import Frame
 
 _READ_AHEAD = 8
-_SCOUT_AHEAD = 8
-_FINISH_BEHIND = 4  # frames that are tracked while one waits for its masks
+_SCOUT_AHEAD = 9
+_FINISH_BEHIND = 6  # frames that are tracked while one waits for its masks
 
 
 def read_ahead(frames: Iterator[Frame]) -> Iterator[Frame]:
@@ -71,7 +71,7 @@ def process_ahead(pipeline: CameraPipeline, frames: Iterator[Frame]) -> Iterator
     scenes.scout()
     while scenes.waiting:
         steps = pipeline.follow(scenes.waiting[0])
-        next(steps)  # starts this frame's windows, which run during the next three lines
+        next(steps)  # starts this frame's windows
         if len(tracked) > _FINISH_BEHIND:
             yield finish(tracked.popleft())
         scenes.scout()

@@ -12,7 +12,7 @@ from sources.frame import Image
 from sources.labels import Boxes, as_boxes
 
 MEMORY_SECONDS = 2.0
-LAG_SECONDS = 0.195  # before a frame is learned: time for a tracker to say what is in it
+LAG_SECONDS = 0.295  # before a frame is learned: time for a tracker to say what is in it
 
 _TURNING_MEMORY_SECONDS = 0.4  # each warp blurs the mean a little
 _LEARN_SECONDS = 0.1

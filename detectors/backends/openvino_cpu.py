@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 import os
 import threading
 from collections.abc import Iterator, Sequence
@@ -173,7 +174,9 @@ class OpenVinoBackend:
         size = crops[0].height, crops[0].width
         compiled = self._compiled(*size)
         read = partial(compiled.boxes, anchor_grid(*size), min_score)
-        started = [compiled.requests.start(planes, crop, read, self._cores == 1) for crop in crops]
+        # A lone window takes less time than handing it to another thread and waking again.
+        here = self._cores == 1 or (len(crops) == 1 and math.prod(size) <= _TINY_PIXELS)
+        started = [compiled.requests.start(planes, crop, read, here) for crop in crops]
         return lambda: [collect() for collect in started]
 
     def segment(self, image: Image, crops: Sequence[Crop]) -> Pending[list[np.ndarray]]:
