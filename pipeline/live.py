@@ -1,4 +1,4 @@
-"""The live loop: every camera's newest frame, taken through each step together."""
+"""The live loop: every camera's next frame, taken through each step together."""
 
 import logging
 import threading
@@ -52,9 +52,9 @@ class _Watch:
     def turn(self) -> Iterator[None]:
         """Process the waiting frame, if any, pausing wherever it would wait for a network."""
         feed, health = self.feed, self._outlets.health
-        finished = feed.finished  # read first, so that its last frame is not missed
         if frame := feed.take():
             yield from self._process(frame)
+        finished = feed.exhausted
         self._count_losses()
         if finished or feed.problem:
             health.failed(feed.name, feed.problem or "the source has ended")

@@ -1,4 +1,4 @@
-"""Each live source is read by a thread of its own, which keeps only the newest frame."""
+"""Each live source is read by a thread of its own, which keeps only the newest frames."""
 
 import logging
 import threading
@@ -16,6 +16,7 @@ from sources.stream import SILENCE_SECONDS, StreamLost
 FROZEN = "the picture is frozen"
 
 _RETRY_SECONDS = (0.25, 0.5, 1.0)
+_BURST_FRAMES, _BURST_SECONDS = 3, 0.1
 _REMEMBERED_PICTURES = 64  # a stuck encoder can cycle through a whole group of them
 
 log = logging.getLogger(__name__)
@@ -57,7 +58,8 @@ class Feed:
         self.error: Exception | None = None  # what ended the feed, if it did not just finish
         self.finished = False
         self._arrived, self._prepare, self._ring = arrived, prepare, ring
-        self._newest: Frame | None = None
+        self._waiting: deque[Frame] = deque()
+        self._behind = False  # the reader has let frames go stale since it last took one
         self._shape = source.shape
         self._count = self._failures = 0
         self._freeze = FreezeCheck()
@@ -67,8 +69,26 @@ class Feed:
 
     def take(self) -> Frame | None:
         with self._lock:
-            frame, self._newest = self._newest, None
+            frame, self._behind = self._waiting.popleft() if self._waiting else None, False
+            if self._waiting:
+                self._arrived.set()
         return frame
+
+    @property
+    def exhausted(self) -> bool:
+        return self.finished and not self._waiting
+
+    def _offer(self, frame: Frame) -> None:
+        """Frames that a network delivers in a burst all wait. A slow reader gets the newest."""
+        with self._lock:
+            waiting = self._waiting
+            stale = bool(waiting) and frame.time - waiting[0].time > _BURST_SECONDS
+            self._behind |= stale or len(waiting) == _BURST_FRAMES
+            if self._behind:
+                self.dropped += len(waiting)
+                waiting.clear()
+            waiting.append(frame)
+        self._arrived.set()
 
     def _report(self, problem: str | None) -> None:
         if problem != self.problem:
@@ -90,11 +110,8 @@ class Feed:
                 self._report(FROZEN)
                 continue
             self._report(None)
-            with self._lock:
-                self.dropped += self._newest is not None
-                self._newest = replace(frame, index=self._count)
+            self._offer(replace(frame, index=self._count))
             self._count += 1
-            self._arrived.set()
 
     def _drain_with_retries(self) -> None:
         while True:

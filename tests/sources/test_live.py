@@ -31,6 +31,17 @@ def test_a_slow_reader_gets_the_newest_frame_and_drops_are_counted():
     assert (feed.take().index, feed.dropped, feed.take()) == (4, 4, None)
 
 
+@pytest.mark.parametrize(("period", "kept"), [(0.04, [0, 1, 2]), (0.11, [2])])
+def test_a_burst_loses_no_frame_unless_its_first_is_stale(period, kept):
+    burst = [Frame(n, n * period, np.full((2, 2), n, np.uint8)) for n in range(3)]
+    feed = Feed("a", LiveSource("burst", lambda: iter(burst), (2, 2)), threading.Event(), print)
+    feed.thread.start()
+    eventually(lambda: feed.finished)
+    assert not feed.exhausted
+    assert [frame.index for frame in iter(feed.take, None)] == kept
+    assert feed.exhausted and feed.dropped == 3 - len(kept)
+
+
 @pytest.mark.parametrize(
     "password", ["hush", "hu@sh", "hu/sh", "hu#sh", "hu?sh", "hu:sh", "hu%40sh"]
 )
