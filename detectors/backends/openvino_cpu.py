@@ -16,7 +16,7 @@ import numpy as np
 from detectors.anchors import anchor_grid
 from detectors.backends import Pending, compile_cache
 from detectors.backends.box_layer import BoxLayer, split_box_layer
-from detectors.backends.openvino_runtime import openvino
+from detectors.backends.openvino_runtime import core, openvino
 from detectors.backends.request_pool import RequestPool
 from detectors.candidates import candidates, corners_from_bins, likely_anchors
 from detectors.crops import Crop
@@ -99,11 +99,10 @@ class OpenVinoBackend:
     ) -> None:
         assert weights.graph is not None
         self.header, self._path, self._onnx = weights.header, weights.path, weights.graph
-        self._core = openvino.Core()
-        self._cores = threads or self._core.get_property("CPU", "RANGE_FOR_STREAMS")[1]
+        self._cores = threads or core.get_property("CPU", "RANGE_FOR_STREAMS")[1]
         self._cameras = cameras
         self._detects = isinstance(self.header.shape, DetectorShape)
-        abilities = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        abilities = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         # OpenVINO reports the processor's abilities even when oneDNN is told not to use them.
         cap = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
         native = "BF16" in abilities and cap.upper() not in _WITHOUT_BFLOAT16
@@ -111,7 +110,7 @@ class OpenVinoBackend:
         reduced = native and self._detects and not full_precision
         self._precision = "bf16" if reduced else "f32"
         self.description = f"OpenVINO on the CPU, {'bfloat16' if reduced else 'float32'}"
-        processor = self._core.get_property("CPU", "FULL_DEVICE_NAME")
+        processor = core.get_property("CPU", "FULL_DEVICE_NAME")
         setting = _CACHE_FORMAT, openvino.get_version(), processor, abilities, cap, reduced
         self._digest = hashlib.sha256(repr(setting).encode() + self._onnx).hexdigest()[:32]
         if not compile_cache.holds_any(self._digest):
@@ -121,7 +120,7 @@ class OpenVinoBackend:
 
     def _read_graph(self) -> Any:
         try:
-            return self._core.read_model(self._onnx)
+            return core.read_model(self._onnx)
         except RuntimeError as error:
             raise InputError(f"{self._path}: its graph is damaged; export it again") from error
 
@@ -134,7 +133,7 @@ class OpenVinoBackend:
         graph.reshape([1, self.header.image_shape.channels, height, width])
         steps = openvino.preprocess.PrePostProcessor(graph)
         steps.input().tensor().set_element_type(openvino.Type.u8)
-        return self._core.compile_model(steps.build(), "CPU", settings), box_layer
+        return core.compile_model(steps.build(), "CPU", settings), box_layer
 
     def _load(self, height: int, width: int, lasting: bool) -> _Compiled:
         streams, threads = share_cores(self._cores, height * width, self._cameras)
@@ -149,7 +148,7 @@ class OpenVinoBackend:
         name = f"{self._digest}-{width}x{height}-{streams}-{threads}.npz"
         if kept := compile_cache.load(name):
             with suppress(RuntimeError, KeyError, TypeError):
-                model = self._core.import_model(io.BytesIO(kept.pop("model").data), "CPU", settings)
+                model = core.import_model(io.BytesIO(kept.pop("model").data), "CPU", settings)
                 box_layer = BoxLayer(**kept) if kept else None
                 return _Compiled(RequestPool(model, height * width), box_layer)
         with _alone_with_memory():

@@ -8,4 +8,8 @@ sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
 
 import openvino  # noqa: E402
 
-__all__ = ["openvino"]
+__all__ = ["core", "openvino"]
+
+# Make no other. Each swaps in a signal stack of its own, and if they are freed out of order, the
+# next signal kills the process.
+core = openvino.Core()

@@ -9,7 +9,7 @@ from detectors.backends import compile_cache, request_pool
 from detectors.backends.box_layer import split_box_layer
 from detectors.backends.comparison import WORK, Scene
 from detectors.backends.openvino_cpu import OpenVinoBackend, share_cores
-from detectors.backends.openvino_runtime import openvino
+from detectors.backends.openvino_runtime import core, openvino
 from detectors.crops import Crop
 from detectors.detector import WINDOW, Detector, plan_windows
 from detectors.weights import SHIPPED_DETECTOR, load_weights
@@ -68,6 +68,18 @@ def test_a_processor_without_bfloat16_finds_the_same(models, scenes):
     assert float(scores.split()[0]) == pytest.approx(expected[0], abs=0.02)
 
 
+def test_signals_are_survived_after_back_ends_are_freed_in_any_order():
+    code = (
+        "import gc, signal; from detectors.models import *\n"
+        "signal.signal(signal.SIGTERM, lambda *_: print('handled'))\n"
+        "for order in ((0, 1, 2), (2, 0, 1)):\n"
+        "    loaded = {number: Models.load(Device.CPU) for number in range(3)}\n"
+        "    for number in order:\n"
+        "        del loaded[number]; gc.collect(); signal.raise_signal(signal.SIGTERM)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).count("handled") == 6
+
+
 def test_a_fault_goes_to_whoever_started_the_work(models, scenes):
     pool, planes = models.refiner.backend._compiled(32, 32).requests, [scenes[0].image]
     bad = pool.start(planes, Crop(0, 0, 32, 32), lambda _: 1 / 0)
@@ -87,7 +99,7 @@ def test_cores_are_never_oversubscribed_and_a_search_gets_the_spare_ones():
 
 
 def test_the_box_layer_is_split_off_only_where_it_is_recognised():
-    graph = openvino.Core().read_model(load_weights(SHIPPED_DETECTOR).graph)
+    graph = core.read_model(load_weights(SHIPPED_DETECTOR).graph)
     logits, bins = (result.input_value(0) for result in graph.get_results())
     other = openvino.Model([logits, openvino.opset13.relu(bins).output(0)], graph.get_parameters())
     assert split_box_layer(other) == (other, None)
