@@ -1,9 +1,9 @@
-# IRWT-YOLO on IRSTD-1k's training list alone, for benchmarks/checkpoints/irstd-1k.safetensors.
+# IRWT-YOLO on IRSTD-1k's training list alone.
 network: irwt-yolo
 preset: medium
 cameras: same
-steps: 6000
-batch: 32
+steps: 18000
+batch: 16
 image_size: 192
 learning_rate: 0.003
 pasted: 0.3

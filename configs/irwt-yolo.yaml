@@ -3,12 +3,13 @@
 network: irwt-yolo
 preset: lean
 motion: true
-steps: 30000
-batch: 48
+steps: 18000
+batch: 12
 image_size: 256
-learning_rate: 0.003
+learning_rate: 0.002
+imitation: 0.5
 pasted: 0.55  # Halmstad's scenes give the class away, so most targets are shown elsewhere
-mine_every: 500
+mine_every: 600
 seed: 2
 data:
   - {path: halmstad/train, share: 56, every: 5, refined: refined/halmstad}
