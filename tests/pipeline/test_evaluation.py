@@ -150,5 +150,5 @@ def test_the_floor_on_real_stills(real_data):
 
 def test_a_real_clip_scores_alike_from_other_kinds_of_camera(real_data, models):
     (recording,) = find_recordings(real_data / "antiuav/val/20190925_124000_1_3")
-    scores = variants.score(recording, models, frames=200)
+    scores = variants.score(recording, models, frames=500)
     assert all(abs(score - scores["original"]) <= 0.05 for score in scores.values()), scores
