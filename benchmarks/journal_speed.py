@@ -16,7 +16,7 @@ MESSAGES_A_SECOND = 10_000  # of --seconds
 def _fill(rig: Rig, site: Site, count: int) -> None:
     """With copies of a real message, mask and all."""
     out = rig.folder()
-    timed(*IRWATCH, "replay", rig.opening(rig.large_clips[2], 100), "--out", out)
+    timed(*IRWATCH, "replay", rig.opening(rig.large_clips[1], 100), "--out", out)
     message = read_lines(out / "clip.alerts.jsonl")[0]
     with closing(Journal(site.state)) as journal:
         path, message["journal"] = journal.path, journal.id
