@@ -197,9 +197,11 @@ class Run:
 
     def _keep_candidate(self) -> None:
         passed = sum(self.step >= share * self.steps for share in _CANDIDATE_SHARES)
-        name = Path(CANDIDATES) / f"{passed}.safetensors"
-        if passed and not (self._folder / name).exists():
-            self._save(name)
+        names = [Path(CANDIDATES) / f"{n + 1}.safetensors" for n in range(len(_CANDIDATE_SHARES))]
+        for name in names[passed:]:  # of a run that has since been lengthened
+            (self._folder / name).unlink(missing_ok=True)
+        if passed and (self.step == self.steps or not (self._folder / names[passed - 1]).exists()):
+            self._save(names[passed - 1])
 
     def train(self, corpus: Corpus, stop: threading.Event, workers: int = 0) -> Iterator[float]:
         """Yield each step's loss until the last step, or until `stop` is set.

@@ -49,7 +49,8 @@ def _turned(scene: np.ndarray, labels: Labels, rng: Generator) -> tuple[np.ndarr
             boxes[:, axis] = len(scene) - boxes[:, axis] - boxes[:, axis + 2]
     if rng.random() < 0.25:
         planes, boxes = planes.swapaxes(1, 2), boxes[:, [1, 0, 3, 2]]
-    return planes[0], Labels.of(boxes, labels.classes, planes[1] > 0)
+    mask = None if labels.mask is None else planes[1] > 0
+    return planes[0], Labels.of(boxes, labels.classes, mask)
 
 
 def _exposed(scene: np.ndarray, rng: Generator) -> Image:

@@ -19,6 +19,7 @@ from detectors.training.mining import Mistakes
 from detectors.training.mosaics import MosaicMaker
 from detectors.training.recipe import Recipe
 from detectors.training.same_camera import same_camera_cut
+from sources.errors import InputError
 from sources.frame import Image
 from sources.labels import Labels, Mask
 
@@ -97,7 +98,7 @@ class SegmentationTask:
     def __init__(self, recipe: Recipe, corpus: Corpus) -> None:
         self._recipe, self._corpus, self._mistakes = recipe, corpus, _mistakes(recipe, corpus)
 
-    def _picture(self, rng: Generator) -> tuple[Image, Mask | None]:
+    def _picture(self, rng: Generator) -> tuple[Image, Mask]:
         recipe = self._recipe
         if not recipe.whole_images:
             return target_crop(self._corpus, recipe.pasted, rng)
@@ -106,6 +107,8 @@ class SegmentationTask:
         image, labels = same_camera_cut(
             self._corpus, self._mistakes, recipe.image_size, recipe.pasted, rng
         )
+        if labels.mask is None:
+            raise InputError("`cameras: same` needs masks for every image; add them, or remove it")
         return image, labels.mask
 
     def draw(self, rng: Generator) -> Batch:

@@ -22,10 +22,10 @@ from sources.datasets.refined import OVERLAY, read_entries, read_refined
 from sources.errors import InputError
 from tests.support import IRWATCH, eventually, read_lines
 
-# A 12 x 4 wing, a 2 x 2 dot and empty sky, each in a loose box; and a box outside the picture.
+# A 12 x 4 wing, a 2 x 2 dot and empty sky, each in a loose box; and a box outside, which is left out.
 BOXES = [[14, 14, 24, 16], [64, 15, 14, 12], [40, 42, 14, 12], [120, 10, 10, 10]]
 WING = np.s_[20:24, 20:32]
-METHODS = ["sam", "arfc-wahnet", "rejected", "rejected"]
+METHODS = ["sam", "arfc-wahnet", "rejected"]
 
 
 def picture():
@@ -125,11 +125,11 @@ def test_each_target_gets_the_model_that_suits_it(refine, data, out, passes):
     refined = read_refined(out)
     assert [outline.method for outline in refined["0"]] == METHODS
     assert refined["1"][0].method == "arfc-wahnet"
-    wing, dot, sky, outside = refined["2"]
+    wing, dot, sky = refined["2"]
     assert (wing.corner, wing.box.tolist()) == ((20, 20), [19, 19, 14, 6])
     assert wing.mask.shape == (4, 12) and wing.mask.all()
     assert np.abs(dot.box - [69, 19, 4, 4]).max() <= 2
-    assert [sky.box.tolist(), outside.box.tolist()] == BOXES[2:]
+    assert sky.box.tolist() == BOXES[2]
     assert sky.mask is None
 
 
@@ -205,7 +205,7 @@ def test_mistakes_are_named(refine, data, tmp_path):
         ([tmp_path / "absent"], "no such file"),
         ([data / "images"], "no labelled images"),
         ([data, "--weights", SHIPPED_DETECTOR], "a detector's weights"),
-        ([write_set(tmp_path / "nan", 1, [[np.nan, 1, 2, 3]])], "not a number"),
+        ([write_set(tmp_path / "nan", 1, [[np.nan, 1, 2, 3]])], "a finite number"),
         ([data, data], "a second image named 0"),
     ]:
         status, message = refine(*arguments, "--sam-every", 0)

@@ -186,7 +186,8 @@ def test_two_processes_under_torchrun_train_one_network(sequence, tmp_path):
 
 def test_fine_tune_export_and_evaluate_from_the_command_line(sequence, tmp_path):
     plan = recipe("irwt-yolo", image_size=256, batch=2, learning_rate=1e-5, mine_every=2)
-    (tmp_path / "r.yaml").write_text(json.dumps(plan.model_dump()).replace("1e-05", "0.00001"))
+    text = json.dumps(plan.model_dump(exclude_unset=True))
+    (tmp_path / "r.yaml").write_text(text.replace("1e-05", "0.00001"))
     start = shutil.copy(ROOT / "detectors/shipped/irwt-yolo.safetensors", tmp_path)
     out, tuned = tmp_path / "run", tmp_path / "tuned.safetensors"
     options = "--data", sequence.parent, "--weights", start, "--steps", 2, "--out", out

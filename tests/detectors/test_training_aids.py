@@ -60,6 +60,20 @@ def test_minutes_shorten_a_run_and_it_stays_ended(data, tmp_path):
     assert trained(plan, data, tmp_path)[0] == []
 
 
+@pytest.mark.parametrize("steps", [11, 20])
+def test_a_lengthened_run_has_its_own_end_among_the_candidates(data, tmp_path, steps):
+    for count in (10, steps):
+        trained(recipe(steps=count, data=[{"path": "spots", "held_out": 0.2}]), data, tmp_path)
+    last = max((tmp_path / CANDIDATES).iterdir())
+    assert last.read_bytes() == (tmp_path / WEIGHTS).read_bytes()
+
+
+def test_a_segmenter_is_not_trained_on_boxes_as_if_nothing_were_there(sequence, tmp_path):
+    settings = {"whole_images": True, "cameras": "same", "data": [{"path": sequence.name}]}
+    with pytest.raises(InputError, match="needs masks"):
+        trained(recipe(network="arfc-wahnet", **settings), sequence.parent, tmp_path)
+
+
 def test_a_student_starts_from_its_teachers_layers(data, tmp_path):
     teacher = load_weights(SHIPPED_DETECTOR)
     plan = recipe(motion=True, learning_rate=1e-6)
