@@ -22,7 +22,7 @@ from sources.datasets.refined import OVERLAY, read_entries, read_refined
 from sources.errors import InputError
 from tests.support import IRWATCH, eventually, read_lines
 
-# A 12 x 4 wing, a 2 x 2 dot and empty sky, each in a loose box; and a box outside, which is left out.
+# A 12 x 4 wing, a 2 x 2 dot and empty sky, each in a loose box; and one outside, which is dropped.
 BOXES = [[14, 14, 24, 16], [64, 15, 14, 12], [40, 42, 14, 12], [120, 10, 10, 10]]
 WING = np.s_[20:24, 20:32]
 METHODS = ["sam", "arfc-wahnet", "rejected"]
