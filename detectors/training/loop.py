@@ -40,13 +40,15 @@ def fitted(recipe: Recipe, start: Weights | None) -> tuple[Recipe, Weights | Non
 
     A recipe that names no preset takes the weights' shape.
     """
-    if start is not None and isinstance(start.header.shape, DetectorShape):
+    if start is None:
+        return recipe, None
+    if isinstance(start.header.shape, DetectorShape):
         if recipe.motion and not start.header.shape.motion:
             start = with_motion(start)
         recipe = recipe.model_copy(update={"motion": start.header.image_shape.channels == 2})
-    if start is not None and "preset" not in recipe.model_fields_set and not recipe.plain:
+    if "preset" not in recipe.model_fields_set and not recipe.plain:
         recipe = recipe.shaped_like(start.header.image_shape)
-    if start is not None and start.header.shape != recipe.shape:
+    if start.header.shape != recipe.shape:
         raise InputError(f"{start.path}: not the recipe's network and preset; make them agree")
     return recipe, start
 
@@ -155,18 +157,24 @@ class Run:
         return forward
 
     def _task(self, corpus: Corpus) -> Task:
-        """It also records the networks' CUDA graphs, which take only the task's size of batch."""
-        task: Task = SegmentationTask(self.recipe, corpus)
+        task: Task
         if isinstance(self.recipe.shape, DetectorShape):
             teacher = self._forward(self._teacher) if self._teacher else None
             task = DetectionTask(self.recipe, corpus, self._device, teacher)
+        else:
+            task = SegmentationTask(self.recipe, corpus)
+        if self._device.type == "cuda":
+            self._record_graphs(task)
+        return task
+
+    def _record_graphs(self, task: Task) -> None:
+        """The networks then take only the task's size of batch."""
         sample = task.draw(self._rng(self.step))[0].to(self._device).float()
         with self._mixed_precision():
             if self._teacher:
                 graphed(self._teacher, sample.clone())
             if team.size() == 1:
                 graphed(self._network, sample)
-        return task
 
     def _rng(self, step: int) -> np.random.Generator:
         """Seeded by the step, so that a resumed run does not repeat its first batches."""

@@ -1,6 +1,5 @@
 """What differs between training the detector and the segmenter: the batch and the loss."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -10,6 +9,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 
 from detectors.anchors import anchor_grid
+from detectors.crops import Crop
 from detectors.networks.arfc_wahnet.network import soft_iou_loss
 from detectors.networks.irwt_yolo.loss import Targets, detection_loss, imitation_loss
 from detectors.training import scenery
@@ -46,7 +46,7 @@ def _stacked(arrays: Sequence[np.ndarray]) -> Tensor:
 
 def _mistakes(recipe: Recipe, corpus: Corpus) -> Mistakes:
     multiple = recipe.shape.multiple
-    side = max(2, math.ceil(scenery.SIDE / multiple)) * multiple
+    side = Crop.whole((scenery.SIDE,) * 2, multiple, least=2 * multiple).width
     return Mistakes(corpus, side, makes_up_scenes=recipe.cameras == "any")
 
 
