@@ -32,6 +32,18 @@ class Detections:
             np.concatenate([part.class_shares for part in parts]),
         )
 
+    @classmethod
+    def agreed(cls, views: Sequence["Detections"]) -> "Detections":
+        """Several looks at one picture. A target scores its mean, with 0 from a look without it."""
+        if len(views) == 1:
+            return views[0]
+        targets, seen = cls.joined(views).merged(), []
+        for view in views:
+            smaller = np.minimum.outer(targets.boxes[:, 2:].prod(1), view.boxes[:, 2:].prod(1))
+            same = overlap_areas(targets.boxes, view.boxes) >= _SAME_TARGET * smaller
+            seen.append((same * view.scores).max(1, initial=0))
+        return cls(targets.boxes, np.mean(seen, axis=0), targets.class_shares)
+
     def __len__(self) -> int:
         return len(self.scores)
 

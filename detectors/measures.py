@@ -10,12 +10,10 @@ from scipy.optimize import linear_sum_assignment
 
 from detectors.detections import Detections
 from detectors.models import Models
+from detectors.stills import find_mask, find_targets
 from sources.datasets.stills import Still
-from sources.frame import Image
 from sources.labels import CLASSES, UNKNOWN_CLASS, Labels, Mask
 
-_RANKED_SCORE = 0.01  # mAP ranks detections, so it takes even the weakest
-_MASKED_SCORE = 0.3
 _FOUND_WITHIN = 3.0  # px between centroids
 
 
@@ -83,7 +81,7 @@ def mean_average_precision(pairs: list[tuple[Detections, Labels]]) -> dict[str, 
             rank = score if classless else score * shares.max()
             answers.append(entry(image, box, shares.argmax()) | {"score": float(rank)})
     if not truths or not answers:
-        return {"map50": 0.0, "map50_95": 0.0}
+        return dict.fromkeys(("precision", "recall", "map50", "map50_95"), 0.0)
     truth = COCO(
         {
             "images": [{"id": image} for image in range(len(pairs))],
@@ -93,25 +91,24 @@ def mean_average_precision(pairs: list[tuple[Detections, Labels]]) -> dict[str, 
     )
     scorer = COCOeval_faster(truth, truth.loadRes(answers), "bbox", print_function=lambda *_: None)
     scorer.run()
-    return {"map50": float(scorer.stats[1]), "map50_95": float(scorer.stats[0])}
-
-
-def _predicted_mask(models: Models, image: Image, found: Detections) -> Mask:
-    if models.refiner.backend.header.whole_images:
-        return models.refiner.segment(image)
-    mask = np.zeros(image.shape, np.uint8)
-    for silhouette in models.refiner.refine(image, found.boxes[found.scores >= _MASKED_SCORE]):
-        if silhouette is not None:
-            cv2.fillPoly(mask, [np.floor(silhouette.outline).astype(np.int32)], 1)
-    return mask.astype(bool)
+    # At an overlap of 0.5, for all sizes, over the classes that have labels.
+    curves = scorer.eval["precision"][0, :, :, 0, -1]
+    precision, recall = curves[:, curves[0] >= 0].mean(1), scorer.params.recThrs
+    best = np.argmax(precision * recall / np.maximum(precision + recall, 1e-9))
+    return {
+        "precision": float(precision[best]),
+        "recall": float(recall[best]),
+        "map50": float(scorer.stats[1]),
+        "map50_95": float(scorer.stats[0]),
+    }
 
 
 def score_stills(models: Models, stills: Iterable[Still]) -> dict[str, float]:
     pairs, masks = [], MaskScore()
     for still in stills:
-        found = models.detector.search(still.image, _RANKED_SCORE)
+        found = find_targets(models.detector, still.image)
         pairs.append((found, Labels(still.labels.boxes, still.labels.classes)))
         if still.labels.mask is not None:
-            masks.add(_predicted_mask(models, still.image, found), still.labels.mask)
+            masks.add(find_mask(models.refiner, still.image, found), still.labels.mask)
     measures = {"images": len(pairs)} | mean_average_precision(pairs)
     return measures | masks.measures() if masks.targets else measures

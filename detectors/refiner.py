@@ -9,7 +9,7 @@ from detectors.backends import Backend, Pending
 from detectors.candidates import sigmoid
 from detectors.crops import Crop, mask_crop
 from sources.frame import Image
-from sources.labels import Boxes, Mask
+from sources.labels import Boxes
 
 _MIN_CONTRAST = 1e-3
 
@@ -62,7 +62,7 @@ class Refiner:
     def refine(self, image: Image, boxes: Boxes) -> list[Silhouette | None]:
         return self.start(image, boxes)()
 
-    def segment(self, image: Image) -> Mask:
-        """The mask of a whole image, for weights that were trained to search one."""
+    def search(self, image: Image) -> np.ndarray:
+        """The mask logits of a whole image, for weights that were trained to search one."""
         whole = Crop.whole(image.shape, self.backend.header.image_shape.multiple)
-        return self.backend.segment(image, [whole])()[0][: image.shape[0], : image.shape[1]] > 0
+        return self.backend.segment(image, [whole])()[0][: image.shape[0], : image.shape[1]]

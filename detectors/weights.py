@@ -28,6 +28,7 @@ class Header(BaseModel):
     format: Literal[1] = 1
     shape: Annotated[Shape | FlightShape, Field(discriminator="network")]
     whole_images: bool = False  # a segmenter that was trained to search images, not target crops
+    mirrored: bool = False  # a still is also searched in its three mirror images
 
     @property
     def image_shape(self) -> Shape:

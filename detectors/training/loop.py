@@ -24,7 +24,7 @@ from detectors.training.graphs import graphed
 from detectors.training.optimiser import Optimiser, rate_factor
 from detectors.training.recipe import Recipe
 from detectors.training.tasks import Batch, DetectionTask, Forward, SegmentationTask, Task
-from detectors.weights import Header, Weights, write_whole
+from detectors.weights import Weights, write_whole
 from sources.errors import InputError
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -136,8 +136,7 @@ class Run:
         contiguous = {key: tensor.cpu().contiguous() for key, tensor in state.items()}
         write_whole(self._folder / CHECKPOINT, save(contiguous))
         parameters = {key: contiguous[key].numpy() for key in self._network.state_dict()}
-        header = Header(shape=self.recipe.shape, whole_images=self.recipe.whole_images)
-        Weights(self._folder / name, header, parameters).save()
+        Weights(self._folder / name, self.recipe.header, parameters).save()
 
     def _mixed_precision(self) -> torch.autocast:
         # Without the instructions for it, bfloat16 is slower than full precision.

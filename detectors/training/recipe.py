@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from detectors.presets import PRESETS, DetectorShape, Shape
+from detectors.weights import Header
 from sources.settings import Settings
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -31,6 +32,7 @@ class Recipe(Settings):
     batch: Annotated[int, Field(ge=2, le=4096)] = 8
     image_size: Annotated[int, Field(ge=64, le=2048, multiple_of=32)] = 256
     whole_images: bool = False  # arfc-wahnet: learn to search `image_size` crops
+    mirrored: bool = False  # the weights search a still in its three mirror images too
     motion: bool = False  # irwt-yolo: also take each frame's background
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.002
     pasted: Share = 0.5  # of the targets shown, those moved onto another background
@@ -70,3 +72,7 @@ class Recipe(Settings):
         shape = PRESETS[self.network][self.preset].model_copy(update={"plain": self.plain})
         moving = self.motion and isinstance(shape, DetectorShape)
         return shape.model_copy(update={"motion": True}) if moving else shape
+
+    @property
+    def header(self) -> Header:
+        return Header(shape=self.shape, whole_images=self.whole_images, mirrored=self.mirrored)

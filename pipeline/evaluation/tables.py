@@ -23,6 +23,8 @@ _NOT_LISTED = "not listed"
 _DISTANCE_ORDER = {"close": -3, "medium": -2, "distant": -1, _NOT_LISTED: 1}
 _STILL_MEASURES = {
     "images": "Images",
+    "precision": "Precision",
+    "recall": "Recall",
     "map50": "mAP50",
     "map50_95": "mAP50-95",
     "iou": "Mask IoU",

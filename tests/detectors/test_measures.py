@@ -24,4 +24,13 @@ def test_map_by_hand(kind, map50):
     boxes = as_boxes([[50, 50, 10, 10], [0, 0, 10, 7.2]])
     found = Detections(boxes, np.array([0.9, 0.8]), np.eye(4)[[1, 1]])
     scores = mean_average_precision([(found, Labels.of([0, 0, 10, 10], kind))])
-    assert scores == pytest.approx({"map50": map50, "map50_95": map50 / 2})
+    expected = {"precision": map50, "recall": 2 * map50, "map50": map50, "map50_95": map50 / 2}
+    assert scores == pytest.approx(expected)
+
+
+def test_precision_and_recall_are_at_the_best_f1():
+    """Three hits, then misses down to the fourth target: stopping at three is best."""
+    boxes = as_boxes([[20 * n, 0, 10, 10] for n in range(9)])
+    found = Detections(boxes, np.linspace(0.9, 0.1, 9), np.eye(4)[[0] * 9])
+    scores = mean_average_precision([(found, Labels.of(boxes[[0, 1, 2, 8]], [0] * 4))])
+    assert (scores["precision"], scores["recall"]) == pytest.approx((1, 0.75))

@@ -45,7 +45,9 @@ class DeformableConv(nn.Module):
         weights = self.project.weight.reshape(-1, channels, 9).permute(2, 0, 1)  # (9, out, in)
         # Sampling commutes with the 1x1, so it is done on the side that has fewer channels.
         if weights.shape[1] <= weights.shape[2]:
-            planes = (weights.flatten(0, 1) @ x.flatten(2)).reshape(9 * batch, -1, height, width)
+            # A batch of products: matmul would fold the batch, and transpose every plane twice.
+            planes = weights.flatten(0, 1).expand(batch, -1, -1) @ x.flatten(2)
+            planes = planes.reshape(9 * batch, -1, height, width)
             taps = functional.grid_sample(planes.float(), grid, align_corners=False) * shares
             return taps.reshape(batch, 9, -1, height, width).sum(1).to(x.dtype)
         planes = x.float()[:, None].expand(-1, 9, -1, -1, -1).flatten(0, 1)
