@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from detectors.backends.box_layer import BoxLayer, split_box_layer
 from detectors.backends.openvino_runtime import core, openvino
 from detectors.backends.request_pool import RequestPool
 from detectors.candidates import candidates, corners_from_bins, likely_anchors
-from detectors.crops import Crop
+from detectors.crops import MASK_CROP, Crop
 from detectors.detections import Detections
 from detectors.memory import return_freed_memory
 from detectors.presets import DetectorShape
@@ -108,7 +108,10 @@ class OpenVinoBackend:
         native = "BF16" in abilities and cap.upper() not in _WITHOUT_BFLOAT16
         # The segmenter is no faster in bfloat16, and samples at fractions of a pixel.
         reduced = native and self._detects and not full_precision
-        self._precision = "bf16" if reduced else "f32"
+        self._settings: dict[str, Any] = {
+            "INFERENCE_PRECISION_HINT": "bf16" if reduced else "f32",
+            "ENABLE_CPU_PINNING": False,
+        }
         self.description = f"OpenVINO on the CPU, {'bfloat16' if reduced else 'float32'}"
         processor = core.get_property("CPU", "FULL_DEVICE_NAME")
         setting = _CACHE_FORMAT, openvino.get_version(), processor, abilities, cap, reduced
@@ -137,9 +140,7 @@ class OpenVinoBackend:
 
     def _load(self, height: int, width: int, lasting: bool) -> _Compiled:
         streams, threads = share_cores(self._cores, height * width, self._cameras)
-        settings = {
-            "INFERENCE_PRECISION_HINT": self._precision,
-            "ENABLE_CPU_PINNING": False,
+        settings = self._settings | {
             "NUM_STREAMS": streams,
             "INFERENCE_NUM_THREADS": streams * threads,
         }
@@ -178,8 +179,19 @@ class OpenVinoBackend:
         started = [compiled.requests.start(planes, crop, read, here) for crop in crops]
         return lambda: [collect() for collect in started]
 
+    @cached_property
+    def _any_size(self) -> Any:
+        """For masks of whole stills: each size would take a second to compile, and 200 MB."""
+        graph = self._read_graph()
+        graph.reshape([1, 1, -1, -1])
+        settings = self._settings | {"INFERENCE_NUM_THREADS": self._cores}
+        return core.compile_model(graph, "CPU", settings)
+
     def segment(self, image: Image, crops: Sequence[Crop]) -> Pending[list[np.ndarray]]:
-        requests = self._compiled(crops[0].height, crops[0].width).requests
+        if (crops[0].height, crops[0].width) != (MASK_CROP, MASK_CROP):
+            logits = [self._any_size(crop.cut(image)[None, None])[0][0, 0] for crop in crops]
+            return lambda: logits
+        requests = self._compiled(MASK_CROP, MASK_CROP).requests
         started = [requests.start([image], crop, np.copy, self._cores == 1) for crop in crops]
         return lambda: [collect()[0] for collect in started]
 
