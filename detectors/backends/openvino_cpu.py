@@ -55,6 +55,16 @@ def share_cores(cores: int, pixels: int, cameras: int = 0) -> tuple[int, int]:
     return min(streams, cameras or cores), cores // streams
 
 
+def _divide_exactly(graph: Any) -> None:
+    """At run time, OpenVINO may round an integer quotient up, so take off the remainder first."""
+    steps = openvino.opset13
+    for node in graph.get_ordered_ops():
+        if node.get_type_name() == "Divide" and node.get_element_type().is_integral():
+            dividend, divisor = node.input_values()
+            exact = steps.subtract(dividend, steps.mod(dividend, divisor))
+            node.input(0).replace_source_output(exact.output(0))
+
+
 def _store(name: str, model: Any, box_layer: BoxLayer | None) -> None:
     with suppress(RuntimeError):
         arrays = asdict(box_layer) if box_layer else {}
@@ -184,6 +194,7 @@ class OpenVinoBackend:
         """For masks of whole stills: each size would take a second to compile, and 200 MB."""
         graph = self._read_graph()
         graph.reshape([1, 1, -1, -1])
+        _divide_exactly(graph)
         settings = self._settings | {"INFERENCE_NUM_THREADS": self._cores}
         return core.compile_model(graph, "CPU", settings)
 

@@ -12,7 +12,7 @@ from detectors.backends.openvino_cpu import OpenVinoBackend, share_cores
 from detectors.backends.openvino_runtime import core, openvino
 from detectors.crops import Crop
 from detectors.detector import WINDOW, Detector, plan_windows
-from detectors.weights import SHIPPED_DETECTOR, load_weights
+from detectors.weights import SHIPPED_DETECTOR, SHIPPED_SEGMENTER, load_weights
 from sources.labels import as_boxes
 
 
@@ -52,6 +52,18 @@ def test_results_do_not_depend_on_order_dropped_work_or_later_changes(models, sc
 def test_results_do_not_depend_on_the_cores(models, scenes):
     alone = Detector(OpenVinoBackend(load_weights(SHIPPED_DETECTOR), threads=1))
     assert plain(alone.search(scenes[0].image)) == plain(models.detector.search(scenes[0].image))
+
+
+def test_one_compilation_gives_the_same_masks_at_every_size(scenes, monkeypatch):
+    weights = load_weights(SHIPPED_SEGMENTER)
+    cuts = [(48, 64), *(2 * np.random.default_rng(0).integers(10, 96, (6, 2))).tolist()]
+    expected = [OpenVinoBackend(weights)(scenes[0].image[None, None, :h, :w]) for h, w in cuts]
+    backend, compile_model, calls = OpenVinoBackend(weights), core.compile_model, []
+    monkeypatch.setattr(core, "compile_model", lambda *a: calls.append(a) or compile_model(*a))
+    for (height, width), (wanted,) in zip(cuts, expected, strict=True):
+        (logits,) = backend.segment(scenes[0].image, [Crop(0, 0, width, height)])()
+        np.testing.assert_allclose(logits, wanted[0, 0], rtol=1e-3, atol=1e-3)
+    assert len(calls) == 1
 
 
 def test_a_processor_without_bfloat16_finds_the_same(models, scenes):
