@@ -4,6 +4,7 @@ network: arfc-wahnet
 preset: medium
 whole_images: true
 mirrored: true
+sure_logit: 12  # on the training list, false blobs peak below this and nearly all true ones above
 cameras: same
 steps: 2600
 batch: 4

@@ -34,11 +34,24 @@ def find_targets(detector: Detector, image: Image) -> Detections:
     return Detections.agreed(views)
 
 
+def outlined(logits: np.ndarray, sure_logit: float) -> Mask:
+    """Positive logits. A doubtful blob is probably clutter, so only its centre is marked."""
+    _, blobs, _, centres = cv2.connectedComponentsWithStats((logits > 0).astype(np.uint8))
+    sure = np.zeros(len(centres), bool)
+    sure[blobs[logits > sure_logit]] = True
+    mask = sure[blobs]
+    columns, rows = np.rint(centres[1:][~sure[1:]]).astype(int).T
+    mask[rows, columns] = True
+    return mask
+
+
 def find_mask(refiner: Refiner, image: Image, found: Detections) -> Mask:
     """From a search of the picture if the weights can search, and otherwise round `found`."""
-    if refiner.backend.header.whole_images:
+    header = refiner.backend.header
+    if header.whole_images:
         views = _views(refiner.backend, image)
-        return np.mean([np.flip(refiner.search(view), axes) for view, axes in views], axis=0) > 0
+        logits = np.mean([np.flip(refiner.search(view), axes) for view, axes in views], axis=0)
+        return outlined(logits, header.sure_logit)
     mask = np.zeros(image.shape, np.uint8)
     for silhouette in refiner.refine(image, found.boxes[found.scores >= _MASKED_SCORE]):
         if silhouette is not None:

@@ -29,6 +29,7 @@ class Header(BaseModel):
     shape: Annotated[Shape | FlightShape, Field(discriminator="network")]
     whole_images: bool = False  # a segmenter that was trained to search images, not target crops
     mirrored: bool = False  # a still is also searched in its three mirror images
+    sure_logit: float = 0  # in a search for masks, a blob that peaks below this is only a point
 
     @property
     def image_shape(self) -> Shape:

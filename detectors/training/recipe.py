@@ -33,6 +33,7 @@ class Recipe(Settings):
     image_size: Annotated[int, Field(ge=64, le=2048, multiple_of=32)] = 256
     whole_images: bool = False  # arfc-wahnet: learn to search `image_size` crops
     mirrored: bool = False  # the weights search a still in its three mirror images too
+    sure_logit: Annotated[float, Field(ge=0, le=100)] = 0  # a weaker blob is found, not outlined
     motion: bool = False  # irwt-yolo: also take each frame's background
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.002
     pasted: Share = 0.5  # of the targets shown, those moved onto another background
@@ -75,4 +76,9 @@ class Recipe(Settings):
 
     @property
     def header(self) -> Header:
-        return Header(shape=self.shape, whole_images=self.whole_images, mirrored=self.mirrored)
+        return Header(
+            shape=self.shape,
+            whole_images=self.whole_images,
+            mirrored=self.mirrored,
+            sure_logit=self.sure_logit,
+        )

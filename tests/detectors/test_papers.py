@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from benchmarks.papers import CHECKPOINTS
 from detectors.backends import Device
 from detectors.detections import Detections
 from detectors.measures import MaskScore
@@ -14,8 +15,6 @@ from detectors.weights import load_weights
 from sources.datasets import open_stills
 from sources.settings import load_settings
 from tests.support import ROOT, irwatch
-
-CHECKPOINTS = ROOT / "benchmarks" / "checkpoints"
 
 
 @pytest.mark.parametrize("name", ["sirst", "irstd-1k"])

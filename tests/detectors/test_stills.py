@@ -6,7 +6,7 @@ import pytest
 from detectors.backends import Device
 from detectors.detections import Detections
 from detectors.models import Models
-from detectors.stills import find_mask, find_targets
+from detectors.stills import find_mask, find_targets, outlined
 from detectors.weights import SHIPPED_DETECTOR, SHIPPED_SEGMENTER, load_weights
 from sources.labels import as_boxes, centres
 from sources.simulator import SimulatedCamera
@@ -54,3 +54,15 @@ def test_a_mirrored_picture_has_the_mirrored_mask(mirroring, axis):
     )
     assert mask[9, 28] and mask.mean() < 0.1
     np.testing.assert_array_equal(np.flip(of_mirrored, axis), mask)
+
+
+def test_a_doubtful_blob_becomes_a_point_and_a_sure_one_keeps_its_faint_edge():
+    logits = np.full((20, 30), -9.0)
+    logits[2:5, 20:25] = logits[10:14, 3:7] = 1
+    logits[11, 4] = 15
+    expected = logits > 0
+    np.testing.assert_array_equal(outlined(logits, 0), expected)
+    expected[:8] = False
+    expected[3, 22] = True
+    np.testing.assert_array_equal(outlined(logits, 12), expected)
+    assert not outlined(logits - 99, 12).any() and outlined(logits + 99, 12).all()
