@@ -41,10 +41,8 @@ def cells(path: Path, data_sets: Iterable[Path], **changes: object) -> str:
 def main(data: Path) -> None:
     for path in sorted(CHECKPOINTS.glob("*.safetensors")):
         for name, changes in (("one view", ONE_VIEW), ("as stored", {})):
-            print(
-                f"| {path.stem}, {name} | {cells(path, [data / path.stem], **changes)} |",
-                flush=True,
-            )
+            scores = cells(path, [data / path.stem], **changes)
+            print(f"| {path.stem}, {name} | {scores} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -195,7 +195,9 @@ class OpenVinoBackend:
         graph = self._read_graph()
         graph.reshape([1, 1, -1, -1])
         _divide_exactly(graph)
-        settings = self._settings | {"INFERENCE_NUM_THREADS": self._cores}
+        # Its cache would keep the kernels for every size, which seldom comes again.
+        settings = {"INFERENCE_NUM_THREADS": self._cores, "CPU_RUNTIME_CACHE_CAPACITY": 0}
+        settings |= self._settings
         return core.compile_model(graph, "CPU", settings)
 
     def segment(self, image: Image, crops: Sequence[Crop]) -> Pending[list[np.ndarray]]:
