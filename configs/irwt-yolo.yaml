@@ -3,7 +3,7 @@
 network: irwt-yolo
 preset: lean
 motion: true
-steps: 18000
+steps: 31200
 batch: 12
 image_size: 256
 learning_rate: 0.002
