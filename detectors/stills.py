@@ -36,8 +36,8 @@ def find_targets(detector: Detector, image: Image) -> Detections:
 
 def outlined(logits: np.ndarray, sure_logit: float) -> Mask:
     """Positive logits. A doubtful blob is probably clutter, so only its centre is marked."""
-    _, blobs, _, centres = cv2.connectedComponentsWithStats((logits > 0).astype(np.uint8))
-    sure = np.zeros(len(centres), bool)
+    count, numbered, _, centres = cv2.connectedComponentsWithStats((logits > 0).astype(np.uint8))
+    blobs, sure = numbered.astype(int), np.zeros(count, bool)
     sure[blobs[logits > sure_logit]] = True
     mask = sure[blobs]
     columns, rows = np.rint(centres[1:][~sure[1:]]).astype(int).T
